@@ -1,0 +1,1 @@
+"""Segments diseased livers and lungs in CT, tumours included."""

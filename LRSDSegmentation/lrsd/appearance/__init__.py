@@ -1,0 +1,1 @@
+"""The learned appearance model: a cascade of small voxel classifiers."""

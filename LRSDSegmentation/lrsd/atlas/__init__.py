@@ -1,0 +1,1 @@
+"""LRSD-PA, the lesion-corrected probabilistic atlas."""

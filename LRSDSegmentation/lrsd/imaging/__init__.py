@@ -1,0 +1,1 @@
+"""Reading scans, grids, registration, meshes and metrics."""

@@ -1,0 +1,110 @@
+"""Moving values between grids, and smoothing them.
+
+Between grids whose axes are parallel both are three matrix products, which BLAS does several times faster than
+a general resampler or filter.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from lrsd.imaging.volume import Grid, Volume
+
+Window = tuple[float, float]
+
+_SLAB_VOXELS = 1 << 21
+_PARALLEL_WITHIN_VOXELS = 0.02
+
+
+def resample(volume: Volume, grid: Grid, *, window: Window | None = None, fill: float | None = None) -> Volume:
+    """`volume` on `grid` as float32: interpolated linearly, and smoothed first where `grid` is the coarser.
+
+    Values are clipped to `window` before they are mixed. Beyond the volume lies `fill`, or else its edge goes on.
+    """
+    step = grid.steps @ np.linalg.inv(volume.grid.steps)
+    axes = np.abs(step).argmax(axis=1)
+    drift = np.abs(step) * np.array(grid.shape)[:, None]
+    drift[range(3), axes] = 0
+    if len(set(axes)) < 3 or drift.max() > _PARALLEL_WITHIN_VOXELS:
+        return _resample_oblique(volume, grid, window, fill)
+
+    start = volume.grid.indices(grid.origin)
+    positions = [start[axis] + step[n, axis] * np.arange(grid.shape[n]) for n, axis in enumerate(axes)]
+    source = volume.array.transpose(axes)
+    weights = [
+        _weights(positions[n], source.shape[n], _anti_aliasing(step[n, axis])) for n, axis in enumerate(axes)
+    ]
+    array = _mix(source, weights, window)
+    if fill is not None:
+        for n, along in enumerate(positions):
+            np.moveaxis(array, n, 0)[(along < -0.5) | (along > source.shape[n] - 0.5)] = fill
+    return Volume(array, grid)
+
+
+def smooth(volume: Volume, sigma_mm: ArrayLike) -> Volume:
+    """A Gaussian blur, as float32. `sigma_mm` is one figure, or one for each of the grid's `(i, j, k)` axes."""
+    sigmas = (np.asarray(sigma_mm) / np.array(volume.grid.spacing))[::-1]
+    weights = [_weights(np.arange(size), size, sigma) for size, sigma in zip(volume.grid.shape, sigmas, strict=True)]
+    return volume.holding(_mix(volume.array, weights, None))
+
+
+def _anti_aliasing(step: ArrayLike) -> np.ndarray:
+    """The sigma, in source voxels, that widens them to the size of voxels `step` times as large."""
+    return np.sqrt(np.maximum(np.square(step) - 1, 0) / 8)
+
+
+def _weights(positions: np.ndarray, size: int, sigma: ArrayLike) -> np.ndarray:
+    """The matrix that blurs `size` samples by `sigma` and reads them at `positions`."""
+    positions = np.clip(positions, 0, size - 1)
+    samples = np.arange(size)
+    below = positions.astype(int)
+    weights = np.zeros((len(positions), size))
+    for centre, share in ((below, 1 - (positions - below)), (np.minimum(below + 1, size - 1), positions - below)):
+        distance = (samples - centre[:, None]) / np.maximum(sigma, 1e-3)
+        kernel = np.where(np.abs(distance) < 3.5, np.exp(-0.5 * np.minimum(distance**2, 50)), 0)
+        weights += kernel * (share / kernel.sum(axis=1))[:, None]
+    return weights.astype(np.float32)
+
+
+def _mix(array: np.ndarray, weights: list[np.ndarray], window: Window | None) -> np.ndarray:
+    """Apply one matrix along each axis, reading only what they use, a slab at a time."""
+    used = [np.flatnonzero(matrix.any(axis=0)) for matrix in weights]
+    box = tuple(slice(columns[0], columns[-1] + 1) for columns in used)
+    array = array[box]
+    along_k, along_j, along_i = (
+        np.ascontiguousarray(matrix[:, part]) for matrix, part in zip(weights, box, strict=True)
+    )
+    planes = np.empty((len(array), len(along_j), len(along_i)), np.float32)
+    thickness = max(1, _SLAB_VOXELS // array[0].size)
+    for first in range(0, len(array), thickness):
+        slab = array[first : first + thickness].astype(np.float32, order="C")
+        if window is not None:
+            np.clip(slab, *window, out=slab)
+        rows = (slab.reshape(-1, slab.shape[2]) @ along_i.T).reshape(*slab.shape[:2], -1)
+        np.matmul(along_j, rows, out=planes[first : first + thickness])
+    return (along_k @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+
+
+def _resample_oblique(volume: Volume, grid: Grid, window: Window | None, fill: float | None) -> Volume:
+    """Coarsen along the volume's own axes, then let ITK turn it."""
+    coarsest = max(*volume.grid.spacing, *grid.spacing)
+    near = volume.cropped(volume.grid.box(grid.corners, 2 * coarsest))
+    spacing = np.maximum(near.grid.spacing, 0.75 * min(grid.spacing))
+    extent = (np.array(near.grid.shape) - 1) * near.grid.spacing[::-1]
+    shape = np.round(extent / spacing[::-1]).astype(int) + 1
+    coarse = replace(near.grid, shape=tuple(shape.tolist()), spacing=tuple(spacing.tolist()))
+    turned = sitk.Resample(
+        resample(near, coarse, window=window).to_sitk(),
+        grid.shape[::-1],
+        sitk.Transform(),
+        sitk.sitkLinear,
+        grid.origin,
+        grid.spacing,
+        grid.direction,
+        fill or 0.0,
+        sitk.sitkFloat32,
+        fill is None,
+    )
+    return Volume(sitk.GetArrayFromImage(turned), grid)

@@ -1,0 +1,1 @@
+"""LRSD-SM, the shape model, and the surface search that uses it."""

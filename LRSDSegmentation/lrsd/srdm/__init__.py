@@ -1,0 +1,1 @@
+"""SRDM, the sparse representation-based deformation model."""

@@ -1,0 +1,48 @@
+"""Fixtures that the whole suite shares. A segmentation takes seconds, so each is made once."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The real scans, which lie beside the checkout. CI must have them."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the real scans are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def liver_model():
+    from lrsd.model.files import load_models
+
+    (model,) = load_models("liver")
+    return model
+
+
+@pytest.fixture(scope="session")
+def patient(liver_model):
+    from lrsd.synthetic import synthetic_patient
+
+    return synthetic_patient([liver_model])
+
+
+@pytest.fixture(scope="session")
+def case(patient):
+    import lrsd
+
+    return lrsd.segment(patient.scan, label="Synthetic patient")
+
+
+@pytest.fixture(scope="session")
+def scan_file(patient, tmp_path_factory):
+    from lrsd.imaging.reading import write_volume
+
+    path = tmp_path_factory.mktemp("scan") / "patient.nii.gz"
+    write_volume(patient.scan, path)
+    return path

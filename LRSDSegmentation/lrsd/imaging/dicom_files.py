@@ -1,0 +1,85 @@
+"""The DICOM files in a folder or zip, and their headers. A zip is read in place, so nothing is unpacked to disk."""
+
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+import pydicom
+from pydicom.dataset import Dataset
+from pydicom.uid import ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
+from lrsd.errors import InputError
+from lrsd.imaging.limits import MAX_ARCHIVE_BYTES, MAX_FILES
+
+Opener = Callable[[], IO[bytes]]
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep pydicom from warning of odd header values, since it quotes them."""
+    was_disabled, pydicom.config.logger.disabled = pydicom.config.logger.disabled, True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        pydicom.config.logger.disabled = was_disabled
+
+
+@contextmanager
+def files_of(path: Path) -> Iterator[list[Opener]]:
+    """The files below a folder or in a zip; for any other file, that file and then those beside it."""
+    if path.is_dir():
+        yield openers(path.rglob("*"))
+    elif path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            yield [partial(archive.open, member) for member in _members(archive)]
+    else:
+        yield openers([path]) + openers(other for other in path.parent.iterdir() if other != path)
+
+
+def openers(paths: Iterable[Path]) -> list[Opener]:
+    found = list(islice(paths, MAX_FILES + 1))
+    _check_count(len(found))
+    return [partial(path.open, "rb") for path in sorted(found) if path.is_file()]
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"There are too many files: more than {MAX_FILES:,}. Give the folder of one series.")
+
+
+def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    _check_count(len(members))
+    # zipfile never yields more than the size that a member declares.
+    if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
+        raise InputError(
+            f"The zip is too large: it unpacks to more than {MAX_ARCHIVE_BYTES / 1e9:g} GB. Zip one series alone."
+        )
+    if any(name.anchor or ".." in name.parts for name in (PureWindowsPath(member.filename) for member in members)):
+        raise InputError("The zip names files outside its own folder, which is unsafe. Zip the series again.")
+    if any(member.flag_bits & 1 for member in members):
+        raise InputError("The zip needs a password. Unpack it, and give the folder.")
+    return members
+
+
+def read_dataset(opener: Opener, tags: Sequence[str] | None = None, *, pixels: bool = False) -> Dataset | None:
+    """A file's elements, or those of `tags`; None if it is no DICOM file."""
+    with opener() as file:
+        start = file.read(132)
+        # Old archives leave the preamble out, and begin with group 2 or 8.
+        if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
+            return None
+        file.seek(0)
+        wanted = None if tags is None else list(tags)
+        dataset = pydicom.dcmread(file, stop_before_pixels=not pixels, force=True, specific_tags=wanted)  # type: ignore[arg-type]
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit, little = dataset.original_encoding
+        explicit = ExplicitVRLittleEndian if little else ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else explicit
+    return dataset

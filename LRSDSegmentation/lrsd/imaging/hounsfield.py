@@ -1,0 +1,78 @@
+"""Telling Hounsfield units from other values, and bringing them to one form."""
+
+import numpy as np
+
+from lrsd.errors import InputError
+
+AIR = -1024
+"""The lowest value kept. Scanners pad their field of view with anything below it."""
+Rescale = tuple[float, float]
+"""The slope and intercept that turn stored values into HU."""
+
+_HIGHEST = np.iinfo(np.int16).max
+_SAMPLES_PER_AXIS = 64
+
+
+def sample(array: np.ndarray) -> np.ndarray:
+    """Voxels spread evenly through the array, enough for its histogram."""
+    return array[tuple(slice(None, None, max(1, size // _SAMPLES_PER_AXIS)) for size in array.shape)]
+
+
+def check_units(array: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> None:
+    """Refuse values that lack the marks of a body in CT: soft tissue near 0, and fat or air below it."""
+    values = sample(array).astype(np.float64) * rescale[0] + rescale[1]
+    values = values[np.isfinite(values)]
+    if values.size == 0 or values.min() == values.max():
+        raise InputError("The image is blank: it holds one value or none. Export the CT again.")
+    if values.min() >= 0 and _is_piecewise_constant(array):
+        raise InputError("The image is a label map, not a CT in Hounsfield units. Give the CT that it was drawn on.")
+
+    def count(low: float, high: float) -> int:
+        return int(np.count_nonzero((values >= low) & (values <= high)))
+
+    measured, fat_or_air = count(-1100, np.inf), count(-1100, -30)
+    # Without its intercept, air passes for water and the whole body for bone.
+    shifted = count(700, 1400) > max(fat_or_air, 0.02 * measured)
+    if shifted or fat_or_air <= 0.005 * measured or count(-200, 300) <= 0.02 * measured:
+        raise InputError(
+            f"The values are not Hounsfield units: they run from {values.min():.5g} to {values.max():.5g}, where a CT "
+            "has air near -1000, fat near -100 and soft tissue near 40. This may be an MRI, or a CT that was "
+            "normalised, narrowly windowed or saved without its rescale intercept. Give the original CT."
+        )
+
+
+def _is_piecewise_constant(array: np.ndarray) -> bool:
+    here, beside = sample(array[:, :, :-1]), sample(array[:, :, 1:])
+    labelled = here > 0
+    return bool(np.count_nonzero(labelled & (here == beside)) > 0.7 * np.count_nonzero(labelled))
+
+
+def whole_units(values: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> np.ndarray:
+    """One slice as int16 HU, with padding as air."""
+    values = values.astype(np.float32) * np.float32(rescale[0]) + np.float32(rescale[1])
+    return np.rint(np.fmin(np.fmax(values, AIR), _HIGHEST)).astype(np.int16)
+
+
+def as_hounsfield(array: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> tuple[np.ndarray, int]:
+    """The volume as int16 HU, and how many voxels held no number. It is copied only if it must change."""
+    if array.dtype == np.int16 and rescale == (1, 0):
+        return (array if array.min() >= AIR else np.maximum(array, AIR)), 0
+    units, unknown = np.empty(array.shape, np.int16), 0
+    for k, plane in enumerate(array):
+        units[k] = whole_units(plane, rescale)
+        if array.dtype.kind == "f" and not np.isfinite(plane).all():
+            j, i = np.nonzero(~np.isfinite(plane))
+            units[k, j, i] = whole_units(_mean_of_neighbours(array, k, j, i), rescale)
+            unknown += len(j)
+    return units, unknown
+
+
+def _mean_of_neighbours(array: np.ndarray, k: int, j: np.ndarray, i: np.ndarray) -> np.ndarray:
+    """Not a number where no neighbour is one: that is padding."""
+    voxels = np.stack([np.full_like(j, k), j, i], axis=-1)
+    steps = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    around = np.clip(voxels + steps[:, None], 0, np.subtract(array.shape, 1))
+    values = array[*np.moveaxis(around, -1, 0)]
+    known = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)

@@ -1,0 +1,86 @@
+"""Reading and writing through SimpleITK, at any path."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from lrsd.errors import InputError
+from lrsd.imaging.limits import check_shape
+from lrsd.imaging.volume import Grid, Volume
+
+READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+
+_ASCII_ONLY = sys.platform == "win32"
+"""On Windows, ITK's formats open files through the ANSI code page."""
+
+
+def _itk_can_open(path: Path | str) -> bool:
+    return str(path).isascii() or (not _ASCII_ONLY and str(path).isprintable())
+
+
+@contextmanager
+def itk_name(path: Path) -> Iterator[str]:
+    """A name under which ITK reaches `path`, whose own name must be ASCII but whose folder may be any."""
+    if _itk_can_open(path):
+        yield str(path)
+    else:
+        with chdir(path.parent):
+            yield path.name
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[str]:
+    # MetaImage goes by the suffix, in lower case only.
+    if _itk_can_open(path.name) and path.suffix.islower():
+        with itk_name(path) as name:
+            yield name
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(shutil.copyfile(path, Path(folder, "image" + path.suffix.lower())))
+            with itk_name(copy) as name:
+                yield name
+
+
+def read_image(path: Path) -> sitk.Image:
+    """A NRRD or MetaImage file, refused by its header if it is too large."""
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(READERS[path.suffix.lower()])
+    with _readable(path) as name:
+        reader.SetFileName(name)
+        reader.ReadImageInformation()
+        check_shape(reader.GetSize()[::-1])
+        check_shape((*reader.GetSize()[:2], reader.GetSize()[2] * reader.GetNumberOfComponents()))
+        return reader.Execute()
+
+
+def volume_of(image: sitk.Image) -> Volume:
+    """The one volume in an image, which may be 4-D with a single frame."""
+    check_shape(image.GetSize()[::-1])
+    if image.GetNumberOfComponentsPerPixel() > 1:
+        raise InputError(
+            f"The image holds {image.GetNumberOfComponentsPerPixel()} values a voxel: it is in colour (RGB), or 4-D "
+            "with several frames. Give one 3-D volume of the original CT."
+        )
+    if image.GetDimension() > 3:
+        image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
+    grid = Grid.of(image)
+    return Volume(sitk.GetArrayFromImage(image).reshape(grid.shape), grid)
+
+
+def write_image(image: sitk.Image, path: Path, metadata: Mapping[str, str] | None = None) -> None:
+    """Write a compressed file of one piece, whole or not at all. Failure is an `OSError`."""
+    for key, value in (metadata or {}).items():
+        image.SetMetaData(key, value)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        draft = Path(folder, "image" + (".nii.gz" if path.suffix.lower() == ".gz" else path.suffix.lower()))
+        try:
+            with itk_name(draft) as name:
+                sitk.WriteImage(image, name, useCompression=True, compressionLevel=1)
+        except RuntimeError as error:
+            raise OSError(f"{path.name} could not be written") from error
+        draft.replace(path)

@@ -1,0 +1,1 @@
+"""From fitted organs to masks, lesions, figures and files."""

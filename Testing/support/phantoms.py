@@ -1,0 +1,97 @@
+"""Cases that need no model: ellipsoid organs, whose fits can be given a leak or a missed lobe."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lrsd.fit import CERTAIN, MARGIN_MM, Fit, Verdict
+from lrsd.imaging.mesh import icosphere
+from lrsd.imaging.scan import Scan
+from lrsd.imaging.volume import Grid, Volume
+from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
+from lrsd.results.case import Case
+from lrsd.settings import DEFAULT
+
+GRID = Grid((56, 110, 150), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))
+RADII = np.array([50.0, 40.0, 36.0])
+ORGAN_HU, NEIGHBOUR_HU, FAT_HU = 110, 85, -80
+DARK = ((-20.0, 5.0, 0.0), 12.0, 45)
+BRIGHT = ((15.0, -10.0, 10.0), 6.0, 150)
+UNNOTICED = ((10.0, 18.0, -12.0), 7.0, 60)
+"""Centre, radius and HU of each lesion. The fit's classifier misses the last."""
+TIP = (50.0, 0.0, 0.0)
+"""Where a neighbour touches the organ."""
+NEIGHBOUR = ((62.0, 0.0, 0.0), 18.0)
+LOBE_TIP = (-50.0, 0.0, 0.0)
+
+
+def depth(points, centre=(0, 0, 0), radii=RADII):
+    """Roughly the millimetres within an ellipsoid."""
+    return (1 - np.linalg.norm((points - centre) / radii, axis=-1)) * np.min(radii)
+
+
+def truth(grid=GRID):
+    return Volume(depth(grid.points()) > 0, grid)
+
+
+def scan(grid=GRID):
+    hu = np.empty(grid.shape, np.int16)
+    noise = np.random.default_rng(0)
+    for k, plane in enumerate(hu):
+        points = grid.cropped((slice(k, k + 1), slice(0, grid.shape[1]), slice(0, grid.shape[2]))).points()[0]
+        plane[:] = np.where(depth(points, *NEIGHBOUR) > 0, NEIGHBOUR_HU, FAT_HU)
+        plane[depth(points) > 0] = ORGAN_HU
+        for centre, radius, level in (DARK, BRIGHT, UNNOTICED):
+            plane[depth(points, centre, radius) > 0] = level
+        plane += noise.normal(0, 8, plane.shape).astype(np.int16)
+    return Scan(Volume(hu, grid))
+
+
+def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII):
+    """`fault` is "leak" (into the neighbour) or "lobe" (all beyond x = -30 is missed)."""
+    landmarks = icosphere()[0] * radii + centre
+    grid = Grid.around(landmarks, 2.0, MARGIN_MM)
+    points = grid.points()
+    inside = depth(points, centre, radii)
+    doubt = np.zeros(len(landmarks))
+    if fault == "leak":
+        inside = np.maximum(inside, depth(points, *NEIGHBOUR))
+        doubt = np.exp(-np.square(landmarks - TIP).sum(axis=1) / 20**2)
+    if fault == "lobe":
+        inside = np.minimum(inside, points[..., 0] + 30)
+        landmarks[:, 0] = np.maximum(landmarks[:, 0], -30)
+    lesion = np.maximum(*(depth(points, place, radius) for place, radius, _ in (DARK, BRIGHT)))
+    coarse = Grid.around(landmarks, 8.0, MARGIN_MM)
+    return Fit(
+        organ=organ,
+        landmarks=landmarks,
+        modes=np.stack([0.1 * (landmarks - centre) * axis for axis in np.eye(3)]),
+        doubt=doubt,
+        evidence=Volume(np.clip(inside, -CERTAIN, CERTAIN).astype(np.float32), grid),
+        healthy=Volume(np.full(coarse.shape, ORGAN_HU, np.float32), coarse),
+        lesion_odds=Volume(np.where(inside > 0, np.clip(lesion, -CERTAIN, CERTAIN), 0).astype(np.float32), grid),
+        verdict=Verdict("doubtful", ("The border is unclear.",)) if fault else Verdict("good"),
+        settings=DEFAULT,
+        model_name="phantom",
+        model_hash="0" * 64,
+        seconds={"search": 1.0},
+    )
+
+
+def case(fault=None, grid=GRID, label="Phantom"):
+    return Case.of(scan(grid), [fit(fault)], label)
+
+
+def pair():
+    """Two organs whose fits overlap around x = 0."""
+    organs = [replace(LIVER, name=lung.name, title=lung.title) for lung in (RIGHT_LUNG, LEFT_LUNG)]
+    fits = [fit(None, organ, (x, 0, 0), np.array([28.0, 35, 30])) for organ, x in zip(organs, (-22, 22), strict=True)]
+    return Case.of(scan(), fits, "Pair")
+
+
+def ball(grid, centre, radius):
+    return depth(grid.points(), centre, radius) > 0
+
+
+def same_mask(one, other):
+    return np.array_equal(one.on_scan_grid(one.mask()).array, other.on_scan_grid(other.mask()).array)

@@ -1,0 +1,160 @@
+"""The patient's own atlas (Algorithm 3 and Eq. 5), and the first shape that it gives (Eq. 6 and 7)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lrsd.atlas.lesions import correct_images
+from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.matching import Match, correlation, healthy_image
+from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
+from lrsd.imaging.masks import clean, otsu
+from lrsd.imaging.mesh import rasterise
+from lrsd.imaging.registration import Plan, register_affine, register_spline
+from lrsd.imaging.resampling import smooth
+from lrsd.imaging.transforms import Affine, carry_back, chain
+from lrsd.imaging.volume import Volume
+from lrsd.imaging.warps import Warp, landmark_warp
+from lrsd.settings import Settings
+
+__all__ = ["PatientAtlas", "first_mask", "fit_atlas", "healthy_image"]
+
+_ROUNDS = 3
+"""Table 3's N_max."""
+_MOST_ATLASES = 8
+_SURE = 0.9
+"""The paper's T_PA."""
+_REGISTRATION_ERROR_MM = 4.0
+_REACH_MM = 20.0
+_TEMPLATE_PLANS = Plan((80.0, 40.0), iterations=100), Plan((40.0,), iterations=60)
+_EACH_ATLAS_PLANS = (
+    Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0, metric="information"),
+    Plan((20.0,), iterations=150, step_mm=1.0, metric="information"),
+)
+"""For the first registration, and for the later ones, which go on from the one before."""
+
+
+@dataclass(frozen=True)
+class PatientAtlas:
+    prior: Volume
+    """The probability of organ, Eq. 5."""
+    corrected: Volume
+    """The image without its lesions."""
+    sparse: Volume
+    """The image less `corrected`, in signed HU."""
+    landmarks: np.ndarray
+    """The mean shape, carried to the scan as the atlas was."""
+    cluster: int
+
+
+def fit_atlas(
+    atlas: Atlas, image: Volume, landmarks: np.ndarray, settings: Settings, *, level_hu: float
+) -> PatientAtlas:
+    """Fit the atlas to a windowed image of the organ's box, in which healthy organ has `level_hu`.
+
+    The atlas follows `landmarks`, the first shape; where the settings ask for elastix, it only starts from them.
+    """
+    if settings.atlas == "none":
+        prior = smooth(rasterise(landmarks, image.grid), min(image.grid.spacing) / 2)
+        return PatientAtlas(prior, image, image.holding(np.zeros_like(image.array)), landmarks, 0)
+    if settings.registration == "landmarks":
+        start = warp = landmark_warp(image.grid, landmarks, atlas.landmarks)
+    else:
+        template, label = atlas.volumes(atlas.overall, level_hu)
+        start = place_template(template, label, image, Affine.between(atlas.landmarks, landmarks))
+        warp = _improved(start, template, label, image, _TEMPLATE_PLANS[0])
+
+    match = Match(atlas, image, warp, level_hu)
+    cluster = match.ranked(atlas.clusters)[0] if settings.atlas == "lrsd" else None
+    mean = atlas.overall if cluster is None else atlas.clusters[cluster]
+    if settings.registration == "landmarks" and settings.solver == "column":
+        prior = warp.pull(atlas.volumes(mean, level_hu)[1])
+        corrected = image if settings.atlas == "conventional" else match.corrected(mean, prior)
+    else:
+        members = atlas.members(cluster, corrected=settings.atlas != "conventional")
+        if settings.registration == "each-atlas":
+            members = [members[number] for number in match.ranked(members)[:_MOST_ATLASES]]
+        prior, corrected, warp = _fit_members(match, members, start, settings)
+    if settings.registration != "landmarks":
+        landmarks = carry_back(warp, atlas.landmarks)
+    return PatientAtlas(prior, corrected, image.holding(image.array - corrected.array), landmarks, cluster or 0)
+
+
+def place_template(template: Volume, label: Volume, image: Volume, located: Affine) -> Warp:
+    """The affine warp from the image to the template, starting from where the template was located."""
+    found = register_affine(template, located.warp(template.grid).pull(image), surroundings(label, _REACH_MM))
+    return Warp(found.undo(located.undo(image.grid.points())), image.grid)
+
+
+def _improved(warp: Warp, moving: Volume, label: Volume, target: Volume, plan: Plan) -> Warp:
+    """`warp`, after one more registration of `moving` to `target`."""
+    region = surroundings(warp.pull(label), _REACH_MM)
+    return chain(register_spline(target, warp.pull(moving), region, plan).warp(target.grid), warp)
+
+
+def _fit_members(
+    match: Match, members: Sequence[LabelledImage], start: Warp, settings: Settings
+) -> tuple[Volume, Volume, Warp]:
+    """Algorithm 3 and Eq. 5: the prior, the lesion-corrected image, and the members' mean warp."""
+    atlas, image, level_hu = match.atlas, match.image, match.level_hu
+    mean = blend(members, np.ones(len(members)))
+    mean_volumes = atlas.volumes(mean, level_hu)
+    volumes = [atlas.volumes(member, level_hu) for member in members]
+
+    def registered(warps: list[Warp], target: Volume, stage: int) -> list[Warp]:
+        """One warp for each member, or one for them all."""
+        if settings.registration == "each-atlas":
+            plan = _EACH_ATLAS_PLANS[stage]
+            return [_improved(warp, *pair, target, plan) for warp, pair in zip(warps, volumes, strict=True)]
+        if settings.registration == "template":
+            return [_improved(warps[0], *mean_volumes, target, _TEMPLATE_PLANS[stage])]
+        return warps
+
+    def carried(warps: list[Warp], which: int, region: np.ndarray) -> np.ndarray:
+        """The members' images or labels at the scan's voxels in `region`."""
+        points = [warp.points[region] for warp in warps]
+        return np.array([pair[which].at(points[n % len(points)]) for n, pair in enumerate(volumes)])
+
+    def averaged(warps: list[Warp]) -> Warp:
+        return Warp(np.mean([warp.points for warp in warps], axis=0), image.grid)
+
+    warps = registered([start] * len(members), image, 0) if settings.registration == "each-atlas" else [match.warp]
+    corrected = image
+    for _ in range(0 if settings.atlas == "conventional" else 1 if settings.registration == "landmarks" else _ROUNDS):
+        warp = averaged(warps)
+        label = warp.pull(mean_volumes[1])
+        if settings.solver == "column":
+            corrected = Match(atlas, image, warp, level_hu).corrected(mean, label)
+        else:
+            region, corrected = surroundings(label, _REACH_MM), image.holding(image.array.copy())
+            matrix = np.vstack([image.array[region], carried(warps, 0, region)])
+            corrected.array[region] = correct_images(matrix, label.array[region], slice(1))[0]
+        warps = registered(warps, corrected, 1)
+
+    warp = averaged(warps)
+    region, prior = surroundings(warp.pull(mean_volumes[1]), _REACH_MM), np.zeros(image.grid.shape, np.float32)
+    weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in carried(warps, 0, region)]
+    prior[region] = np.average(carried(warps, 1, region), axis=0, weights=weights)
+    return image.holding(prior), corrected, warp
+
+
+def first_mask(patient: PatientAtlas) -> Volume:
+    """The paper's initial shape: the posterior of Eq. 7, cut by Otsu's threshold and cleaned up."""
+    values, prior = patient.corrected.array, smooth(patient.prior, _REGISTRATION_ERROR_MM).array
+    near = prior > 0.01
+    if not (patient.prior.array > _SURE).any():
+        return patient.prior.holding(patient.prior.array > 0.5)
+    tissue = Tissue.of(values[patient.prior.array > _SURE])
+
+    # Z is each voxel's own evidence, for which the HU of what is not organ are counted nearby.
+    values, prior = values[near], prior[near]
+    # A border voxel is part organ and part surroundings, which widens the Gaussian.
+    contrast = np.average(np.square(values - tissue.mean), weights=1 - prior + 1e-6) ** 0.5
+    tissue = Tissue(tissue.mean, float(np.hypot(tissue.deviation, contrast / 3)))
+    counts, edges = np.histogram(values, 32, weights=1 - prior + 1e-6, density=True)
+    other = np.interp(values, (edges[1:] + edges[:-1]) / 2, counts) + 1e-9
+    organ = prior * (0.9 * tissue.likelihood(values) + 0.1 / (edges[-1] - edges[0]))
+    posterior = np.zeros(near.shape, np.float32)
+    posterior[near] = organ / (organ + np.maximum(1 - prior, 0) * other)
+    return patient.prior.holding(clean(posterior > otsu(posterior[near])))

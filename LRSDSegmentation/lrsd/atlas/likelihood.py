@@ -1,0 +1,46 @@
+"""The organ's intensities (Eq. 6)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_SMALLEST_DEVIATION_HU = 4.0
+_MIDDLE_THIRD = 0.8615
+"""Its width in a Gaussian, in standard deviations."""
+
+
+@dataclass(frozen=True)
+class Tissue:
+    """A Gaussian of HU."""
+
+    mean: float
+    deviation: float
+
+    @classmethod
+    def commonest(cls, values: np.ndarray) -> "Tissue":
+        """From the narrowest range that holds a third of the values, which even a huge tumour does not move."""
+        if values.size < 3:
+            return cls(float(values.mean()) if values.size else 0.0, _SMALLEST_DEVIATION_HU)
+        ordered, third = np.sort(values, axis=None), values.size // 3
+        low = int((ordered[third:] - ordered[:-third]).argmin())
+        deviation = float(ordered[low + third] - ordered[low]) / _MIDDLE_THIRD
+        return cls(float(ordered[low + third // 2]), max(deviation, _SMALLEST_DEVIATION_HU))
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Tissue":
+        """By EM, with a flat second class that takes the lesions and vessels.
+
+        The Gaussian may not grow wider than it starts, or it would come to hold a large tumour too.
+        """
+        tissue = start = cls.commonest(values)
+        flat, share = 1 / (float(np.ptp(values)) + 6 * tissue.deviation), 0.8
+        for _ in range(5):
+            healthy = share * tissue.likelihood(values)
+            healthy /= healthy + (1 - share) * flat
+            share, mean = min(float(healthy.mean()), 0.999), float(np.average(values, weights=healthy))
+            deviation = float(np.average(np.square(values - mean), weights=healthy)) ** 0.5
+            tissue = cls(mean, min(max(deviation, _SMALLEST_DEVIATION_HU), start.deviation))
+        return tissue
+
+    def likelihood(self, values: np.ndarray) -> np.ndarray:
+        return np.exp(-0.5 * np.square((values - self.mean) / self.deviation)) / (self.deviation * (2 * np.pi) ** 0.5)

@@ -9,11 +9,12 @@ from lrsd.atlas.lesions import correct_images
 from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.matching import Match, correlation, healthy_image
 from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
+from lrsd.atlas.placement import REACH_MM, TEMPLATE_PLAN, improved, place_template
 from lrsd.imaging.masks import clean, otsu
 from lrsd.imaging.mesh import rasterise
-from lrsd.imaging.registration import Plan, register_affine, register_spline
+from lrsd.imaging.registration import Plan
 from lrsd.imaging.resampling import smooth
-from lrsd.imaging.transforms import Affine, carry_back, chain
+from lrsd.imaging.transforms import Affine, carry_back
 from lrsd.imaging.volume import Volume
 from lrsd.imaging.warps import Warp, landmark_warp
 from lrsd.settings import Settings
@@ -26,8 +27,7 @@ _MOST_ATLASES = 8
 _SURE = 0.9
 """The paper's T_PA."""
 _REGISTRATION_ERROR_MM = 4.0
-_REACH_MM = 20.0
-_TEMPLATE_PLANS = Plan((80.0, 40.0), iterations=100), Plan((40.0,), iterations=60)
+_TEMPLATE_PLANS = TEMPLATE_PLAN, Plan((40.0,), iterations=60)
 _EACH_ATLAS_PLANS = (
     Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0, metric="information"),
     Plan((20.0,), iterations=150, step_mm=1.0, metric="information"),
@@ -63,7 +63,7 @@ def fit_atlas(
     else:
         template, label = atlas.volumes(atlas.overall, level_hu)
         start = place_template(template, label, image, Affine.between(atlas.landmarks, landmarks))
-        warp = _improved(start, template, label, image, _TEMPLATE_PLANS[0])
+        warp = improved(start, template, label, image, _TEMPLATE_PLANS[0])
 
     match = Match(atlas, image, warp, level_hu)
     cluster = match.ranked(atlas.clusters)[0] if settings.atlas == "lrsd" else None
@@ -81,18 +81,6 @@ def fit_atlas(
     return PatientAtlas(prior, corrected, image.holding(image.array - corrected.array), landmarks, cluster or 0)
 
 
-def place_template(template: Volume, label: Volume, image: Volume, located: Affine) -> Warp:
-    """The affine warp from the image to the template, starting from where the template was located."""
-    found = register_affine(template, located.warp(template.grid).pull(image), surroundings(label, _REACH_MM))
-    return Warp(found.undo(located.undo(image.grid.points())), image.grid)
-
-
-def _improved(warp: Warp, moving: Volume, label: Volume, target: Volume, plan: Plan) -> Warp:
-    """`warp`, after one more registration of `moving` to `target`."""
-    region = surroundings(warp.pull(label), _REACH_MM)
-    return chain(register_spline(target, warp.pull(moving), region, plan).warp(target.grid), warp)
-
-
 def _fit_members(
     match: Match, members: Sequence[LabelledImage], start: Warp, settings: Settings
 ) -> tuple[Volume, Volume, Warp]:
@@ -106,9 +94,9 @@ def _fit_members(
         """One warp for each member, or one for them all."""
         if settings.registration == "each-atlas":
             plan = _EACH_ATLAS_PLANS[stage]
-            return [_improved(warp, *pair, target, plan) for warp, pair in zip(warps, volumes, strict=True)]
+            return [improved(warp, *pair, target, plan) for warp, pair in zip(warps, volumes, strict=True)]
         if settings.registration == "template":
-            return [_improved(warps[0], *mean_volumes, target, _TEMPLATE_PLANS[stage])]
+            return [improved(warps[0], *mean_volumes, target, _TEMPLATE_PLANS[stage])]
         return warps
 
     def carried(warps: list[Warp], which: int, region: np.ndarray) -> np.ndarray:
@@ -127,13 +115,13 @@ def _fit_members(
         if settings.solver == "column":
             corrected = Match(atlas, image, warp, level_hu).corrected(mean, label)
         else:
-            region, corrected = surroundings(label, _REACH_MM), image.holding(image.array.copy())
+            region, corrected = surroundings(label, REACH_MM), image.holding(image.array.copy())
             matrix = np.vstack([image.array[region], carried(warps, 0, region)])
             corrected.array[region] = correct_images(matrix, label.array[region], slice(1))[0]
         warps = registered(warps, corrected, 1)
 
     warp = averaged(warps)
-    region, prior = surroundings(warp.pull(mean_volumes[1]), _REACH_MM), np.zeros(image.grid.shape, np.float32)
+    region, prior = surroundings(warp.pull(mean_volumes[1]), REACH_MM), np.zeros(image.grid.shape, np.float32)
     weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in carried(warps, 0, region)]
     prior[region] = np.average(carried(warps, 1, region), axis=0, weights=weights)
     return image.holding(prior), corrected, warp

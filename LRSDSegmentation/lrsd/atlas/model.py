@@ -27,6 +27,11 @@ class LabelledImage:
     label: np.ndarray
     """From 0 to `FULL`."""
 
+    def volumes(self, grid: Grid, brighter_hu: float) -> tuple[Volume, Volume]:
+        """The image with its organ that much brighter, and the label from 0 to 1."""
+        label = self.label * np.float32(1 / FULL)
+        return Volume(self.image + np.float32(brighter_hu) * label, grid), Volume(label, grid)
+
 
 @dataclass(frozen=True)
 class AtlasCase:
@@ -105,8 +110,7 @@ class Atlas:
 
     def volumes(self, member: LabelledImage, level_hu: float) -> tuple[Volume, Volume]:
         """A member's image with its organ at `level_hu`, and its label from 0 to 1."""
-        label = member.label * np.float32(1 / FULL)
-        return Volume(member.image + np.float32(level_hu - self.level_hu) * label, self.grid), Volume(label, self.grid)
+        return member.volumes(self.grid, level_hu - self.level_hu)
 
 
 def blend(members: Collection[LabelledImage], weights: np.ndarray) -> LabelledImage:

@@ -52,10 +52,15 @@ class Spline:
         moves = self.offsets
         for axis in range(3):
             positions = np.linspace(first[axis], last[axis], grid.shape[axis])
-            distance = np.abs(positions[:, None] - np.arange(self.lattice.shape[axis]))
-            basis = (np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 6
+            basis = b_splines(positions, self.lattice.shape[axis])
             moves = np.moveaxis(np.tensordot(basis, moves, (1, axis)), 0, axis)
         return Warp(grid.points() + moves, grid)
+
+
+def b_splines(positions: np.ndarray, count: int) -> np.ndarray:
+    """`[positions, count]`: the weight of each control point of a row at these continuous indices."""
+    distance = np.abs(positions[:, None] - np.arange(count))
+    return (np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 6
 
 
 def carry(warp: Warp, points: np.ndarray) -> np.ndarray:

@@ -74,12 +74,12 @@ def _read_planes(slices: Stack) -> tuple[np.ndarray, np.ndarray]:
     return planes[: len(positions)], np.array(positions)
 
 
-def holds_ct(files: list[Path]) -> bool:
-    """Whether there are enough CT slices among `files` for a volume."""
+def holds_ct(files: list[Path], at_least: int = MIN_SLICES) -> bool:
+    """Whether there are enough CT slices among `files`; by default, enough for a volume."""
     count = 0
     with quietly():
         for file in files:
             count += sum(len(slices_in(opener)) for opener in openers([file]))
-            if count >= MIN_SLICES:
+            if count >= at_least:
                 return True
     return False

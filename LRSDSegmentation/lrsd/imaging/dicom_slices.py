@@ -86,7 +86,7 @@ def _is_cross_section(header: Dataset) -> bool:
 def _slice(file: Opener, header: Dataset, frame: int, groups: Dataset) -> Slice:
     shared = (header.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
 
-    def value(keyword: str) -> Any:
+    def value(keyword: str) -> Any:  # noqa: ANN401
         for holder in (groups, shared):
             if len(holder) and keyword in _GROUP_OF and (items := holder.get(_GROUP_OF[keyword])):
                 return items[0].get(keyword)

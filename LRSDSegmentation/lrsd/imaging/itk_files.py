@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO"
 
 _ASCII_ONLY = sys.platform == "win32"
 """On Windows, ITK's formats open files through the ANSI code page."""
+_WORKING_FOLDER = threading.RLock()
 
 
 def _itk_can_open(path: Path | str) -> bool:
@@ -29,7 +31,7 @@ def itk_name(path: Path) -> Iterator[str]:
     if _itk_can_open(path):
         yield str(path)
     else:
-        with chdir(path.parent):
+        with _WORKING_FOLDER, chdir(path.parent):
             yield path.name
 
 

@@ -6,7 +6,7 @@ five times over.
 
 import gzip
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from lrsd.imaging.hounsfield import Rescale
 from lrsd.imaging.limits import check_shape
 from lrsd.imaging.stacking import grid_of, is_sheared
 from lrsd.imaging.volume import Volume
+
+if TYPE_CHECKING:
+    from nibabel import Nifti1Header
 
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
@@ -47,7 +50,7 @@ def read_nifti(path: Path) -> tuple[Volume, Rescale]:
     return Volume(array, grid), (slope or 1.0, intercept or 0.0)
 
 
-def _affine(header: Any) -> np.ndarray:
+def _affine(header: "Nifti1Header") -> np.ndarray:
     """Of the header's two transforms, the one that ITK and so Slicer take; but a tilt, which they drop, is kept."""
     sform = header.get_sform()
     if not header["qform_code"]:

@@ -17,8 +17,8 @@ from lrsd.imaging.stacking import unsheared
 from lrsd.imaging.volume import Volume
 
 _NIFTI = (".nii.gz", ".nii")
-VOLUME_SUFFIXES = (*_NIFTI, ".seg.nrrd", *READERS)
-_SCAN_SUFFIXES = (*VOLUME_SUFFIXES, ".zip")
+_VOLUME_SUFFIXES = (*_NIFTI, ".seg.nrrd", *READERS)
+SCAN_SUFFIXES = (*_VOLUME_SUFFIXES, ".zip")
 
 
 def read_scan(path: Path | str, *, series: int | None = None) -> Scan:
@@ -62,7 +62,7 @@ def write_volume(volume: Volume, path: Path | str, metadata: Mapping[str, str] |
 
 
 def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith(VOLUME_SUFFIXES) and path.is_file()
+    return path.name.lower().endswith(_VOLUME_SUFFIXES) and path.is_file()
 
 
 def _read_volume(path: Path) -> tuple[Volume, Rescale]:
@@ -93,7 +93,7 @@ def refusing_damage(path: Path) -> Iterator[None]:
 def case_label(path: Path | str) -> str:
     """A file's name without its suffix. One file of a DICOM series goes by its folder, as its own name may be a UID."""
     path = Path(path).absolute()
-    for suffix in _SCAN_SUFFIXES:
+    for suffix in SCAN_SUFFIXES:
         if path.name.lower().endswith(suffix):
             return path.name[: -len(suffix)]
     return (path.parent if path.is_file() else path).resolve().name
@@ -120,7 +120,7 @@ def _scans_below(folder: Path, above: frozenset[Path]) -> list[Path]:
             below = _scans_below(entry, above | {folder.resolve()})
             # A lone series deep in a patient's folder goes by that folder's name.
             scans += [entry] if len(below) == 1 and below[0].is_dir() else below
-        elif not entry.name.lower().endswith(_SCAN_SUFFIXES):
+        elif not entry.name.lower().endswith(SCAN_SUFFIXES):
             others.append(entry)
         elif not entry.name.lower().endswith(".seg.nrrd"):
             scans.append(entry)

@@ -1,0 +1,87 @@
+"""Approved results as training cases, so that a clinician's corrections improve the next model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lrsd.errors import InputError, LrsdError
+from lrsd.imaging.regions import stamp
+from lrsd.imaging.volume import Volume
+from lrsd.organs import Organ
+from lrsd.training.datasets.case import LabelledCase, content_hash, refuse_cases
+
+if TYPE_CHECKING:
+    from lrsd.results.case import Case
+
+
+@dataclass(frozen=True)
+class ApprovedCase(LabelledCase):
+    """Its `image` and `labels` are both the result folder."""
+
+    def key(self) -> str:
+        return content_hash(self.scan(), *self.masks())
+
+    def scan(self) -> Volume:
+        return _read(self.labels).ct
+
+    def masks(self) -> tuple[Volume, Volume | None]:
+        """Lesions count as labelled once every candidate has been accepted or rejected."""
+        result = _read(self.labels)
+        value = _value_of(result, self.organ)
+        if value is None:
+            raise InputError(_unusable(self.organ))
+        mask = result.mask()
+        whole = mask.holding(mask.array == value)
+        lesions = [lesion for lesion in result.lesions() if lesion.value == value]
+        if any(lesion.decision == "candidate" for lesion in lesions):
+            return whole, None
+        accepted = whole.holding(np.zeros_like(whole.array))
+        for lesion in lesions:
+            if lesion.decision == "accepted":
+                stamp(accepted, lesion.region, True)
+        return whole, accepted
+
+
+def approved_case(folder: Path, organ: Organ) -> LabelledCase:
+    if _value_of(_read(folder), organ) is None:
+        raise InputError(_unusable(organ))
+    return ApprovedCase(folder.name, folder.name, organ, folder, folder)
+
+
+def approved_cases(folder: Path, organ: Organ) -> list[LabelledCase]:
+    """The approved results of `organ` at or below `folder`. Unreviewed and flagged ones are passed over."""
+    cases: list[LabelledCase] = []
+    problems = []
+    for report in sorted(folder.rglob("report.json")):
+        parts = report.parent.relative_to(folder).parts
+        if any(part.startswith(".") for part in parts):
+            continue
+        name = "-".join(parts) or folder.name
+        try:
+            if _value_of(_read(report.parent), organ) is not None:
+                cases.append(ApprovedCase(name, name, organ, report.parent, report.parent))
+        except InputError as error:
+            problems.append((name, str(error)))
+    refuse_cases(problems)
+    return cases
+
+
+def _read(folder: Path) -> "Case":
+    from lrsd.results.folder import read_result
+
+    try:
+        return read_result(folder)
+    except LrsdError as error:
+        raise InputError(str(error)) from error
+
+
+def _value_of(result: "Case", organ: Organ) -> int | None:
+    """The organ's value in the mask, if the result has it and is approved."""
+    names = [fit.organ.name for fit in result.fits]
+    return names.index(organ.name) + 1 if result.status == "approved" and organ.name in names else None
+
+
+def _unusable(organ: Organ) -> str:
+    return f"It is no approved result of the {organ.title.lower()}. Review and approve it."

@@ -7,6 +7,8 @@ import numpy as np
 _SMALLEST_DEVIATION_HU = 4.0
 _MIDDLE_THIRD = 0.8615
 """Its width in a Gaussian, in standard deviations."""
+_CUT_AT_TWO = 0.8796
+"""The standard deviation of a unit Gaussian without its tails beyond 2."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,12 @@ class Tissue:
         ordered, third = np.sort(values, axis=None), values.size // 3
         low = int((ordered[third:] - ordered[:-third]).argmin())
         deviation = float(ordered[low + third] - ordered[low]) / _MIDDLE_THIRD
-        return cls(float(ordered[low + third // 2]), max(deviation, _SMALLEST_DEVIATION_HU))
+        mean = float(ordered[low + third // 2])
+        # The more lesion there is, the more that range overstates the spread; the values near the peak do not.
+        for _ in range(2):
+            peak = ordered[np.abs(ordered - mean) <= 2 * deviation]
+            deviation = min(deviation, float(peak.std()) / _CUT_AT_TWO)
+        return cls(mean, max(deviation, _SMALLEST_DEVIATION_HU))
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Tissue":

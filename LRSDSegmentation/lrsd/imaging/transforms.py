@@ -1,5 +1,6 @@
 """Affine and B-spline maps of patient space, and how dense warps are read, chained and undone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,23 +64,23 @@ def b_splines(positions: np.ndarray, count: int) -> np.ndarray:
     return (np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 6
 
 
-def carry(warp: Warp, points: np.ndarray) -> np.ndarray:
-    """Where `warp` takes any points; beyond its grid, the displacement at the edge goes on."""
-    moves = np.moveaxis(warp.points - warp.grid.points(), -1, 0)
-    return points + np.stack([Volume(axis, warp.grid).at(points) for axis in moves], axis=-1)
-
-
 def chain(first: Warp, then: Warp) -> Warp:
-    return Warp(carry(then, first.points).astype(np.float32), first.grid)
+    return Warp((first.points + _displacement(then)(first.points)).astype(np.float32), first.grid)
 
 
 def carry_back(warp: Warp, points: np.ndarray) -> np.ndarray:
     """The points that `warp` takes to `points`. Where it folds, they are some of several."""
     sparse = (slice(None, None, 4),) * 3
     trend = Affine.between(warp.grid.points()[sparse].reshape(-1, 3), warp.points[sparse].reshape(-1, 3))
-    straightened = Warp(trend.undo(warp.points), warp.grid)
+    displacement = _displacement(Warp(trend.undo(warp.points), warp.grid))
     found = wanted = trend.undo(points)
-    for _ in range(16):
+    for _ in range(12):
         # Half steps converge wherever the warp stretches less than fourfold.
-        found = found + (wanted - carry(straightened, found)) / 2
+        found = (found + wanted - displacement(found)) / 2
     return found
+
+
+def _displacement(warp: Warp) -> Callable[[np.ndarray], np.ndarray]:
+    """How far `warp` moves any points; beyond its grid, as far as at the edge."""
+    axes = [Volume(axis, warp.grid) for axis in np.moveaxis(warp.points - warp.grid.points(), -1, 0)]
+    return lambda points: np.stack([axis.at(points) for axis in axes], axis=-1)

@@ -44,7 +44,7 @@ _DAMAGE = (
 def save(value: object, target: Path | IO[bytes], *, kind: str, version: int, compression: int = 1) -> None:
     """Write `value`; equal values give equal bytes. A path holds the old file or the whole new one, come what may.
 
-    `kind` is a noun for messages, such as "model". `compression` is zlib's level; 0 stores.
+    `kind` is a noun for messages, such as "model". `compression` is zlib's level: 0 stores, 1 is quick.
     """
     if isinstance(target, Path):
         with replacing(target) as partial, partial.open("wb") as file:
@@ -57,6 +57,7 @@ def save(value: object, target: Path | IO[bytes], *, kind: str, version: int, co
         with archive.open(_CONTENTS, "w") as member:
             member.write(contents.encode())
         for number, array in enumerate(arrays):
+            archive.compression = ZIP_DEFLATED if _worth_packing(array, compression) else ZIP_STORED
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(array, order="C"), version=(1, 0), allow_pickle=False)
 
@@ -105,6 +106,14 @@ def flush(path: Path) -> None:
     """Wait until a file is on the disk. Windows does that only for one that is open for writing."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
+
+
+def _worth_packing(array: np.ndarray, compression: int) -> bool:
+    """At the fastest level, noise such as a CT's is stored as it is: packing it takes seconds and saves little."""
+    if compression != 1 or array.nbytes < 1 << 20:
+        return compression > 0
+    sample = b"".join(array.flat[start : start + 2048].tobytes() for start in range(0, array.size, array.size // 31))
+    return len(zlib.compress(sample, 1)) < len(sample) / 3
 
 
 def _encode(value: object, arrays: list[np.ndarray]) -> object:

@@ -1,6 +1,7 @@
 """Cases that need no model: ellipsoid organs, whose fits can be given a leak or a missed lobe."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lrsd.results.case import Case
 from lrsd.settings import DEFAULT
 
 GRID = Grid((56, 110, 150), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))
+COARSE = Grid((24, 28, 40), (4.0, 4.0, 4.0), (-70.0, -54.0, -46.0))
 RADII = np.array([50.0, 40.0, 36.0])
 ORGAN_HU, NEIGHBOUR_HU, FAT_HU = 110, 85, -80
 DARK = ((-20.0, 5.0, 0.0), 12.0, 45)
@@ -34,6 +36,7 @@ def truth(grid=GRID):
     return Volume(depth(grid.points()) > 0, grid)
 
 
+@cache
 def scan(grid=GRID):
     hu = np.empty(grid.shape, np.int16)
     noise = np.random.default_rng(0)
@@ -47,10 +50,10 @@ def scan(grid=GRID):
     return Scan(Volume(hu, grid))
 
 
-def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII):
+def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII, spacing=2.0):
     """`fault` is "leak" (into the neighbour) or "lobe" (all beyond x = -30 is missed)."""
     landmarks = icosphere()[0] * radii + centre
-    grid = Grid.around(landmarks, 2.0, MARGIN_MM)
+    grid = Grid.around(landmarks, spacing, MARGIN_MM)
     points = grid.points()
     inside = depth(points, centre, radii)
     doubt = np.zeros(len(landmarks))
@@ -78,8 +81,8 @@ def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII):
     )
 
 
-def case(fault=None, grid=GRID, label="Phantom"):
-    return Case.of(scan(grid), [fit(fault)], label)
+def case(fault=None, grid=GRID, label="Phantom", spacing=2.0):
+    return Case.of(scan(grid), [fit(fault, spacing=spacing)], label)
 
 
 def pair():
@@ -93,5 +96,13 @@ def ball(grid, centre, radius):
     return depth(grid.points(), centre, radius) > 0
 
 
+def whole(case):
+    return case.on_scan_grid(case.mask()).array
+
+
+def painted(case, stroke, value):
+    return case.with_painted(Volume(np.where(stroke, value, whole(case)).astype(np.uint8), case.scan_grid))
+
+
 def same_mask(one, other):
-    return np.array_equal(one.on_scan_grid(one.mask()).array, other.on_scan_grid(other.mask()).array)
+    return np.array_equal(whole(one), whole(other))

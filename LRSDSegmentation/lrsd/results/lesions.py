@@ -109,11 +109,11 @@ def _measured(basis: Basis, number: int, value: int, decision: Decision, region:
     mean_hu = float(hu.mean(dtype=float)) if hu.size else None
     healthy = float(basis.fits[value - 1].healthy.at(sample).mean())
     contrast = 0.0 if mean_hu is None else mean_hu - healthy
-    diameter = _longest_axial_diameter(region)
+    diameter = longest_axial_diameter(region)
     return Lesion(number, value, decision, region, volume_ml(region), diameter, mean_hu, contrast, triple(centre))
 
 
-def _longest_axial_diameter(region: Volume) -> float:
+def longest_axial_diameter(region: Volume) -> float:
     """The widest of 60 caliper measurements in each of the slices that lie closest to axial."""
     spacing = np.array(region.grid.spacing[::-1])
     axis = int(np.abs(region.grid.steps[:, 2] / spacing).argmax())

@@ -1,1 +1,54 @@
-"""Segments diseased livers and lungs in CT, tumours included."""
+"""Segments diseased livers and lungs in CT, tumours included.
+
+    case = lrsd.segment("scan.nii.gz")
+    lrsd.write_result(case, "result")
+
+Each name is imported when first used, so that `import lrsd` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lrsd.api import approve as approve
+    from lrsd.api import correct as correct
+    from lrsd.api import segment as segment
+    from lrsd.batch.running import segment_folder as segment_folder
+    from lrsd.building import train as train
+    from lrsd.errors import LrsdError as LrsdError
+    from lrsd.evaluation.running import cross_validate as cross_validate
+    from lrsd.evaluation.running import evaluate as evaluate
+    from lrsd.executors import open_executor as open_executor
+    from lrsd.results.case import Case as Case
+    from lrsd.results.folder import read_result as read_result
+    from lrsd.results.folder import write_result as write_result
+    from lrsd.settings import Settings as Settings
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Case": "results.case",
+    "LrsdError": "errors",
+    "Settings": "settings",
+    "approve": "api",
+    "correct": "api",
+    "cross_validate": "evaluation.running",
+    "evaluate": "evaluation.running",
+    "open_executor": "executors",
+    "read_result": "results.folder",
+    "segment": "api",
+    "segment_folder": "batch.running",
+    "train": "building",
+    "write_result": "results.folder",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lrsd' has no attribute {name!r}")
+    return getattr(import_module(f"lrsd.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from lrsd.errors import InputError, LrsdError
@@ -49,6 +49,11 @@ def open_executor(scheduler: str | None = None, workers: int | None = None) -> A
     if scheduler is not None:
         return _cluster(scheduler)
     return _LocalProcesses(workers or min(os.cpu_count() or 1, MOST_WORKERS_BY_DEFAULT))
+
+
+def given_or_local(executor: Executor | None) -> AbstractContextManager[Executor]:
+    """The caller's executor, which stays open, or else local processes."""
+    return open_executor() if executor is None else nullcontext(executor)
 
 
 @contextmanager

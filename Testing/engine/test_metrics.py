@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -74,7 +72,7 @@ def test_an_empty_result_earns_nothing_and_an_empty_reference_is_an_error():
     empty, mask = block(np.s_[:0]), block(*np.s_[5:20, 8:30, 10:40])
     scores = compare(empty, mask)
     assert (scores.jaccard, scores.score, scores.rvd) == (0, 0, -100)
-    assert math.isnan(scores.asd)
+    assert scores.asd == np.inf
     with pytest.raises(ValueError, match="empty"):
         compare(mask, empty)
 

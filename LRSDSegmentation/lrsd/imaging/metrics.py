@@ -25,14 +25,14 @@ class Scores:
     rvd: float
     """Relative volume difference; positive where the result is too large."""
     asd: float
-    """The average distance between the borders, both directions pooled. Distances are NaN for an empty result."""
+    """The average distance between the borders, both directions pooled. An empty result is infinitely far."""
     rmsd: float
     msd: float
     score: float
     """The mean of `max(100 - 25 |error| / reference, 0)` over VOE, RVD, ASD, RMSD and MSD."""
 
 
-FAILURE = Scores(jaccard=0.0, dice=0.0, voe=100.0, rvd=-100.0, asd=np.nan, rmsd=np.nan, msd=np.nan, score=0.0)
+FAILURE = Scores(jaccard=0.0, dice=0.0, voe=100.0, rvd=-100.0, asd=np.inf, rmsd=np.inf, msd=np.inf, score=0.0)
 """What no result at all earns."""
 
 

@@ -1,0 +1,193 @@
+"""One scan, from its file to a corrected and approved result. Every front end goes through these functions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from numbers import Real
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from lrsd.choices import choose_settings
+from lrsd.errors import InputError, ModelError
+from lrsd.fit import Fit
+from lrsd.imaging.itk_files import volume_of
+from lrsd.imaging.reading import case_label, read_scan
+from lrsd.imaging.scan import Scan, check_gaps, check_window, checked_scan
+from lrsd.imaging.volume import Triple, Volume, triple
+from lrsd.model.files import load_models
+from lrsd.model.model import Model
+from lrsd.pipeline import Search, SearchState, fit_organ
+from lrsd.progress import Progress, part, silent
+from lrsd.results.case import Case
+from lrsd.results.edits import Status
+from lrsd.results.folder import update_result
+from lrsd.settings import DEFAULT, Method, Settings
+
+T = TypeVar("T")
+ScanSource = str | Path | sitk.Image | Volume | Scan
+ModelSource = str | Path | Sequence[Model] | None
+Inside = Triple | Sequence[Triple | None] | None
+
+_READING_SHARE = 0.1
+
+
+def segment(
+    scan: ScanSource,
+    *,
+    organ: str | None = "liver",
+    method: Method | None = None,
+    model: ModelSource = None,
+    settings: Settings | str = DEFAULT,
+    inside: Inside = None,
+    label: str | None = None,
+    series: int | None = None,
+    progress: Progress = silent,
+) -> Case:
+    """Segment an organ in a CT. Nothing is written; a scan that cannot be done raises an `LrsdError`.
+
+    Args:
+        scan: The path of a NIfTI, NRRD, MetaImage or DICOM scan, or an image in HU.
+        organ: "liver", "right-lung", "left-lung", "lungs", or an own model's organ. None takes what `model` holds.
+        method: "lrsd" or "srdm", in place of the one in `settings`.
+        model: A model file; by default the bundled one.
+        settings: `Settings`, or the name of a preset: "default" or "paper".
+        inside: An LPS point in the organ, if it was found in the wrong place. For "lungs", one (or None) for each.
+        label: What reports call the case; by default the file's name.
+        series: Which DICOM series to take, where there are several.
+        progress: Called with what is being done and the share that is over.
+    """
+    settings = choose_settings(settings, method)
+    checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
+    fits = [
+        fit_organ(checked.volume, each, settings, inside=point, progress=told)
+        for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0))
+    ]
+    if label is None:
+        label = case_label(scan) if isinstance(scan, str | Path) else "Unnamed case"
+    return _case(checked, fits, label)
+
+
+def start_searches(
+    scan: ScanSource,
+    *,
+    organ: str | None = "liver",
+    model: ModelSource = None,
+    settings: Settings = DEFAULT,
+    inside: Inside = None,
+    series: int | None = None,
+    progress: Progress = silent,
+) -> tuple[Scan, tuple[Search, ...]]:
+    """The first half of `segment`, for those who step through the search: one for each organ."""
+    checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
+    return checked, tuple(
+        Search(checked.volume, each, settings, inside=point, progress=told)
+        for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0))
+    )
+
+
+def finish_searches(scan: Scan, searches: Sequence[Search], states: Sequence[SearchState], label: str) -> Case:
+    """The second half of `segment`: the result at these states."""
+    return _case(scan, [search.finish(state) for search, state in zip(searches, states, strict=True)], label)
+
+
+def correct(folder: str | Path, points: Iterable[ArrayLike]) -> Case:
+    """Make the border in a result folder pass through these LPS points, as well as through its earlier ones."""
+
+    def corrected(case: Case) -> Case:
+        new = [point for point in points if not any(np.array_equal(point, old) for old in case.points)]
+        return case.with_points([*case.points, *new])
+
+    return update_result(folder, corrected)
+
+
+def approve(folder: str | Path, status: Status = "approved") -> Case:
+    """Mark a result folder as "approved", or else as "flagged" or "unreviewed"."""
+    return update_result(folder, lambda case: case.with_status(status))
+
+
+def models_for(organ: str | None, model: ModelSource = None, settings: Settings = DEFAULT) -> tuple[Model, ...]:
+    """The models that a run would use, or a `ModelError`. A process reads a file once, unless that changes."""
+    if model is None:
+        models = _loaded(organ, None, None)
+    elif isinstance(model, str | Path):
+        path = Path(model).absolute()
+        models = _loaded(organ, path, (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None)
+    else:
+        models = tuple(model)
+    check_suits(settings, population_only=any(each.population_only for each in models))
+    return models
+
+
+def check_suits(settings: Settings, *, population_only: bool) -> None:
+    if settings.registration == "each-atlas" and population_only:
+        raise ModelError(
+            "The paper preset registers each training scan, so it needs a full model, and this one holds population "
+            "statistics only. Make a full model with `lrsd train`, and choose its file."
+        )
+
+
+def each_part(jobs: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
+    """Each job, with the progress of its equal share of the whole."""
+    return ((job, part(progress, n / len(jobs), (n + 1) / len(jobs))) for n, job in enumerate(jobs))
+
+
+@lru_cache(maxsize=2)
+def _loaded(organ: str | None, path: Path | None, _stamp: object) -> tuple[Model, ...]:
+    return load_models(organ, path)
+
+
+def _prepare(
+    source: ScanSource,
+    organ: str | None,
+    model: ModelSource,
+    settings: Settings,
+    inside: Inside,
+    series: int | None,
+    progress: Progress,
+) -> tuple[Scan, list[tuple[Model, Triple | None]]]:
+    """Everything that can be refused before the long work."""
+    progress("Reading the scan", 0.0)
+    models = models_for(organ, model, settings)
+    points = _one_point_each(inside, models)
+    scan = _scan_of(source, series)
+    for each in models:
+        check_window(scan, each.organ)
+    return scan, list(zip(models, points, strict=True))
+
+
+def _scan_of(source: ScanSource, series: int | None) -> Scan:
+    match source:
+        case str() | Path():
+            return read_scan(source, series=series)
+        case sitk.Image():
+            return checked_scan(volume_of(source))
+        case Volume():
+            return checked_scan(source)
+        case Scan():
+            return source
+    raise InputError(
+        f"A scan is a path or a SimpleITK image, not a {type(source).__name__}. A bare array has no voxel size or "
+        "orientation: make an image of it with SimpleITK.GetImageFromArray, and set those."
+    )
+
+
+def _one_point_each(inside: Inside, models: Sequence[Model]) -> list[Triple | None]:
+    if inside is None:
+        return [None] * len(models)
+    points = [inside] if all(isinstance(value, Real) for value in inside) else list(inside)
+    if len(points) != len(models):
+        organs = ", then ".join(f"one in the {each.organ.title.lower()}" for each in models)
+        raise InputError(f"{len(points)} point(s) inside the organ were given. Give {organs}.")
+    for point in points:
+        if point is not None and np.asarray(point).shape != (3,):
+            raise InputError(f"A point is three numbers, X, Y and Z in LPS millimetres, not {point!r}.")
+    return [None if point is None else triple(np.asarray(point)) for point in points]
+
+
+def _case(scan: Scan, fits: Sequence[Fit], label: str) -> Case:
+    for fit in fits:
+        check_gaps(scan, fit.landmarks)
+    return Case.of(scan, fits, label)

@@ -1,0 +1,1 @@
+"""Segmenting a whole folder of scans."""

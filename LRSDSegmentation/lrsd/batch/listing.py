@@ -1,0 +1,72 @@
+"""The cases in a batch folder as they now stand, in the order in which to review them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lrsd.batch.ledger import read_ledger
+from lrsd.errors import ResultError
+from lrsd.results.folder import REPORT, is_result
+from lrsd.results.measurements import Measurement
+from lrsd.results.transaction import settle
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    folder: Path | None
+    """None for a scan without a result."""
+    verdict: Literal["good", "doubtful", "refused", "waiting"]
+    reasons: tuple[str, ...] = ()
+    status: str = "unreviewed"
+    organs: tuple[Measurement, ...] = ()
+    fingerprint: str = ""
+
+
+def list_results(folder: Path | str) -> list[Entry]:
+    """The result folders in `folder`: flagged and doubtful ones first, approved ones last."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise ResultError(f"There is no folder {folder}. Check the path.")
+    found = (each for each in folder.iterdir() if not each.name.startswith(".") and each.is_dir() and is_result(each))
+    return sorted(map(read_entry, found), key=_urgency)
+
+
+def list_cases(folder: Path | str) -> list[Entry]:
+    """The results, and with them the batch's scans that were refused or are still waiting."""
+    entries = list_results(folder)
+    done = {entry.folder.name for entry in entries if entry.folder}
+    ledger = read_ledger(Path(folder))
+    for item in ledger.items.values() if ledger else ():
+        if item.refusal is not None:
+            entries.append(Entry(item.label, None, "refused", (item.refusal,)))
+        elif item.folder not in done:
+            entries.append(Entry(item.label, None, "waiting"))
+    return sorted(entries, key=_urgency)
+
+
+def read_entry(folder: Path) -> Entry:
+    """From the report alone, so that a thousand cases list at once."""
+    try:
+        settle(folder, REPORT)
+        report = json.loads((folder / REPORT).read_bytes())
+        return Entry(
+            label=str(report["label"]),
+            folder=folder,
+            verdict="good" if report["verdict"] == "good" else "doubtful",
+            reasons=tuple(map(str, report["reasons"])),
+            status=str(report["status"]),
+            organs=tuple(
+                Measurement(**{name: organ[name] for name in Measurement.__dataclass_fields__})
+                for organ in report["organs"]
+            ),
+            fingerprint=report["scan"]["fingerprint"],
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return Entry(folder.name, folder, "doubtful", (f"Its {REPORT} is damaged. Open the result and save it again.",))
+
+
+def _urgency(entry: Entry) -> tuple[bool, int, str]:
+    rank = 0 if entry.status == "flagged" else ("doubtful", "refused", "good", "waiting").index(entry.verdict)
+    return entry.status == "approved", rank, entry.label.casefold()

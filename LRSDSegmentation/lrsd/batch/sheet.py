@@ -1,0 +1,96 @@
+"""A batch's CSV and its contact sheet."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from urllib.parse import quote
+
+from lrsd.batch.ledger import SHEET, TABLE
+from lrsd.batch.listing import Entry, list_cases
+from lrsd.errors import ResultError
+from lrsd.results.folder import PAGE, PREVIEW
+from lrsd.results.measurements import Measurement
+from lrsd.storage import replacing
+from lrsd.tables import Cell, Table
+
+_FIGURES = (
+    *("organ", "volume_ml", "incomplete", "mean_hu"),
+    *("candidate_count", "candidate_ml", "lesion_count", "lesion_ml", "burden_percent"),
+)
+_STYLE = """
+body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5em; color: #1b1f23; background: #f5f6f8 }
+main { display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)) }
+article { background: white; border-top: 5px solid #889; padding: .6em .9em; break-inside: avoid }
+article, h2 { overflow-wrap: anywhere }
+h2 { font-size: 1.1em; margin: 0 }
+p, ul { margin: .35em 0 }
+img { width: 100% }
+.good, .approved { border-color: #2e7d32 }
+.doubtful:not(.approved), .flagged { border-color: #e69500 }
+.refused { border-color: #c62828 }
+"""
+
+
+def summarise(folder: Path | str) -> list[Entry]:
+    """Write the CSV and the contact sheet of the cases in `folder`, with all corrections and approvals so far."""
+    folder = Path(folder)
+    entries = list_cases(folder)
+    if not entries:
+        raise ResultError(f"{folder} holds no result folders. Choose the output folder of a batch.")
+    _table(entries).write_csv(folder / TABLE)
+    with replacing(folder / SHEET) as partial:
+        partial.write_text(_page(entries), encoding="utf-8", errors="replace")
+    return entries
+
+
+def tally(entries: Sequence[Entry]) -> str:
+    counts = Counter(entry.verdict for entry in entries)
+    parts = [
+        f"{counts[verdict]} {verdict}" for verdict in ("good", "doubtful", "refused", "waiting") if counts[verdict]
+    ]
+    return f"{len(entries)} {'scan' if len(entries) == 1 else 'scans'}: {', '.join(parts)}."
+
+
+def _table(entries: Sequence[Entry]) -> Table:
+    """One row for each organ of each case."""
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        folder, status = (entry.folder.name, entry.status) if entry.folder else (None, None)
+        for organ in entry.organs or [None]:
+            figures = [getattr(organ, name, None) for name in _FIGURES]
+            rows.append([entry.label, entry.verdict, status, *figures, " ".join(entry.reasons), folder])
+    return Table(["case", "verdict", "status", *_FIGURES, "reasons", "folder"], rows)
+
+
+def _page(entries: Sequence[Entry]) -> str:
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>Segmented scans</title>\n<style>{_STYLE}</style>\n<h1>Segmented scans</h1>\n"
+        f"<p>{tally(entries)} Doubtful cases come first, approved ones last. "
+        f'The figures are in <a href="{TABLE}">{TABLE}</a>. For research only; not a medical device.</p>\n'
+        f"<main>\n{''.join(map(_card, entries))}</main>\n</html>\n"
+    )
+
+
+def _card(entry: Entry) -> str:
+    state = [entry.verdict, entry.status] if entry.folder else [entry.verdict]
+    parts = [f"<h2>{escape(entry.label)}</h2>", f"<p><strong>{escape(', '.join(state).capitalize())}</strong></p>"]
+    if entry.reasons:
+        parts.append(f"<ul>{''.join(f'<li>{escape(reason)}</li>' for reason in entry.reasons)}</ul>")
+    parts += [f"<p>{escape(describe(organ))}</p>" for organ in entry.organs]
+    if entry.folder:
+        link = f"./{quote(os.fsencode(entry.folder.name))}"
+        parts.append(f'<a href="{link}/{PAGE}"><img src="{link}/{PREVIEW}" alt="The outline" loading="lazy"></a>')
+    return f'<article class="{escape(" ".join(state))}">{"".join(parts)}</article>\n'
+
+
+def describe(organ: Measurement) -> str:
+    """An organ's figures in one line."""
+    parts = [f"{organ.title}: {organ.volume_ml:.0f} ml{' (incomplete)' if organ.incomplete else ''}"]
+    parts.append(f"lesion candidates: {organ.candidate_count} ({organ.candidate_ml:.1f} ml)")
+    if organ.lesion_count:
+        parts.append(f"accepted lesions: {organ.lesion_count} ({organ.lesion_ml:.1f} ml)")
+    return "; ".join(parts)

@@ -1,0 +1,58 @@
+"""The commands for a folder of scans."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lrsd.choices import choose_settings
+from lrsd.cli import options
+from lrsd.cli.display import progress_bar
+
+if TYPE_CHECKING:
+    from lrsd.batch.listing import Entry
+
+SOME_REFUSED = 3
+
+
+def batch(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Scan files and DICOM series, at any depth.")],
+    output: options.OutputFolder,
+    organ: options.Organ = "liver",
+    method: options.Method = "lrsd",
+    model: options.Model = None,
+    preset: options.Preset = "default",
+    changes: options.Changes = None,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
+) -> None:
+    """Segment every scan in a folder. Run it again to resume."""
+    from lrsd.executors import open_executor
+
+    settings = choose_settings(preset, method, changes or ())
+    with progress_bar() as progress, open_executor(scheduler, workers) as executor:
+        from lrsd.batch.running import segment_folder
+
+        entries = segment_folder(
+            folder, output, organ=organ, model=model, settings=settings, executor=executor, progress=progress
+        )
+    _show(entries, output)
+    if any(entry.verdict == "refused" for entry in entries):
+        raise typer.Exit(SOME_REFUSED)
+
+
+def summarise(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A batch's output folder.")]) -> None:
+    """Bring a batch's CSV and contact sheet up to date."""
+    from lrsd.batch import sheet
+
+    _show(sheet.summarise(folder), folder)
+
+
+def _show(entries: "list[Entry]", folder: Path) -> None:
+    from lrsd.batch.ledger import SHEET, TABLE
+    from lrsd.batch.sheet import tally
+
+    for entry in entries:
+        if entry.reasons and entry.status != "approved":
+            typer.echo(f"{entry.label}: {entry.verdict}. {' '.join(entry.reasons)}")
+    typer.echo(f"{tally(entries)} See {folder / SHEET} and {folder / TABLE}.")

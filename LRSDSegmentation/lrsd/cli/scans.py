@@ -1,0 +1,144 @@
+"""The commands for one scan and its result folder."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from lrsd.choices import choose_settings
+from lrsd.cli import options
+from lrsd.cli.display import progress_bar, show_case
+from lrsd.outputs import check_new_file
+from lrsd.progress import part
+
+_SEGMENTING_SHARE = 0.75
+
+
+def demo(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.  [default: lrsd-demo]")
+    ] = None,
+    organ: options.Organ = "liver",
+    replace: options.Replace = False,
+) -> None:
+    """Make a synthetic patient with a tumour, and segment it."""
+    if output is None:
+        names = itertools.chain(["lrsd-demo"], (f"lrsd-demo-{number}" for number in itertools.count(2)))
+        output = next(Path(name) for name in names if replace or not Path(name).exists())
+    with progress_bar() as progress:
+        from lrsd import api
+        from lrsd.imaging.metrics import compare
+        from lrsd.imaging.reading import write_volume
+        from lrsd.results.folder import PREVIEW, check_target, write_result
+        from lrsd.synthetic import synthetic_patient
+
+        scan = output / "synthetic-scan.nii.gz"
+        check_target(output, replace=replace)
+        check_new_file(scan, replace=replace)
+        progress("Making a synthetic patient", 0.0)
+        patient = synthetic_patient(api.models_for(organ))
+        case = api.segment(
+            patient.scan, organ=organ, label="Synthetic patient", progress=part(progress, 0.2, _SEGMENTING_SHARE)
+        )
+        progress("Writing the result", _SEGMENTING_SHARE)
+        write_result(case, output, replace=replace)
+        write_volume(patient.scan, scan)
+        scores = compare(case.mask(), patient.labels)
+    show_case(case)
+    typer.echo(f"Against the synthetic truth: Jaccard {scores.jaccard:.1f} %, surface distance {scores.asd:.1f} mm.")
+    typer.echo(f"The scan and its result are in {output}. Open {output / PREVIEW} to see them.")
+
+
+def segment(
+    scan: Annotated[
+        Path, typer.Argument(metavar="SCAN", help="A NIfTI, NRRD or MetaImage file, or a DICOM folder, zip or file.")
+    ],
+    output: options.OutputFolder,
+    organ: options.Organ = "liver",
+    method: options.Method = "lrsd",
+    model: options.Model = None,
+    preset: options.Preset = "default",
+    changes: options.Changes = None,
+    series: options.Series = None,
+    inside: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X,Y,Z", help="A point in the organ, in LPS mm. For lungs, give right, then left."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What reports call the case.  [default: the file's name]")
+    ] = None,
+    replace: options.Replace = False,
+) -> None:
+    """Segment one scan into a result folder."""
+    settings = choose_settings(preset, method, changes or ())
+    points = [options.point_of(text) for text in inside] if inside else None
+    with progress_bar() as progress:
+        from lrsd import api
+        from lrsd.results.folder import check_target, write_result
+
+        check_target(output, replace=replace)
+        case = api.segment(
+            scan,
+            organ=organ,
+            model=model,
+            settings=settings,
+            inside=points,
+            label=label,
+            series=series,
+            progress=part(progress, 0.0, _SEGMENTING_SHARE),
+        )
+        progress("Writing the result", _SEGMENTING_SHARE)
+        kept = write_result(case, output, replace=replace)
+    show_case(case)
+    typer.echo(f"The result is in {output}.")
+    for path in kept:
+        typer.echo(f"A file that was changed by hand is kept as {path.name}.")
+
+
+def correct(
+    folder: options.Result,
+    point: Annotated[
+        list[str], typer.Option(metavar="X,Y,Z", help="A point on the true border, in LPS mm; repeatable.")
+    ],
+) -> None:
+    """Move a result's border through points. Earlier points hold."""
+    points = [options.point_of(text) for text in point]
+    with progress_bar() as progress:
+        from lrsd import api
+
+        progress("Refitting the surface", 0.2)
+        case = api.correct(folder, points)
+    show_case(case)
+    typer.echo(f"Border points: {len(case.points)}. Status: {case.status}.")
+
+
+def approve(
+    folder: options.Result,
+    status: Annotated[
+        Literal["approved", "flagged", "unreviewed"], typer.Option(help="A later edit withdraws approval.")
+    ] = "approved",
+) -> None:
+    """Mark a result as approved, or as flagged."""
+    from lrsd import api
+
+    case = api.approve(folder, status)
+    typer.echo(f"{case.label}: {case.status}.")
+
+
+def dicom_seg(
+    folder: options.Result,
+    source: Annotated[Path, typer.Argument(metavar="SERIES", help="The DICOM folder, zip or file that was segmented.")],
+    output: options.OutputFile,
+    series: options.Series = None,
+    replace: options.Replace = False,
+) -> None:
+    """Export a result as DICOM SEG. That holds the patient's name and ID, as an archive needs."""
+    check_new_file(output, replace=replace)
+    with progress_bar() as progress:
+        from lrsd.results.dicom_seg import export_dicom_seg
+        from lrsd.results.folder import read_result
+
+        progress("Writing DICOM SEG", 0.2)
+        export_dicom_seg(read_result(folder), source, output, series=series)
+    typer.echo(f"The segmentation is in {output}. It carries the series' patient identifiers.")

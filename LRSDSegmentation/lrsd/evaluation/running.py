@@ -1,0 +1,162 @@
+"""Segmenting labelled scans and scoring the results: with a given model, or by cross-validation."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import cache, partial
+from pathlib import Path
+
+from lrsd import api
+from lrsd.api import each_part
+from lrsd.choices import choose_settings
+from lrsd.errors import InputError, OrganNotFoundError
+from lrsd.evaluation.cohort import Cohort, trained_file, training_cohort, with_labels
+from lrsd.evaluation.scoring import Outcome, score_refusal, score_result
+from lrsd.evaluation.summary import Evaluation
+from lrsd.executors import given_or_local
+from lrsd.progress import Progress, part, silent
+from lrsd.settings import DEFAULT, Settings
+from lrsd.training.cache import key_of, remembered
+from lrsd.training.datasets import LabelledCase
+from lrsd.training.datasets.case import refuse_cases
+
+
+def evaluate(
+    dataset: str | Path,
+    *,
+    organ: str = "liver",
+    model: str | Path | None = None,
+    settings: Settings | str = DEFAULT,
+    labels: Sequence[int] = (),
+    lesion_labels: Sequence[int] = (),
+    segment: str | None = None,
+    cache: str | Path | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Measure a model, by default the bundled one, on a data set's Ts cases. With a `cache`, a run resumes."""
+    settings, file = choose_settings(settings), _absolute(model)
+    organs = with_labels([each.organ for each in api.models_for(organ, file, settings)], labels, lesion_labels)
+    cohort = Cohort.find(Path(dataset), organs, "Ts", segment)
+    check_labels(cohort, part(progress, 0.0, 0.05))
+    with given_or_local(executor) as running:
+        return measure(cohort, organ, file, settings, _absolute(cache), running, part(progress, 0.05, 1.0))
+
+
+def cross_validate(
+    dataset: str | Path,
+    *,
+    cache: str | Path,
+    organ: str = "liver",
+    settings: Settings | str = DEFAULT,
+    labels: Sequence[int] = (),
+    lesion_labels: Sequence[int] = (),
+    segment: str | None = None,
+    effort: float = 1.0,
+    population_only: bool = False,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Train on two thirds of the Tr patients and measure on the rest, three times.
+
+    `cache` keeps the three models and the scores, so a run resumes, and other `settings` need no training.
+    """
+    settings, folder = choose_settings(settings), Path(cache).absolute()
+    api.check_suits(settings, population_only=population_only)
+    cohort = training_cohort(
+        Path(dataset),
+        organ,
+        labels=labels,
+        lesion_labels=lesion_labels,
+        segment=segment,
+        cache=folder,
+        effort=effort,
+        progress=part(progress, 0.0, 0.02),
+    )
+    with given_or_local(executor) as running:
+        return measure_folds(cohort, organ, settings, folder, running, effort, population_only, part(progress, 0.02, 1))
+
+
+def measure_folds(
+    cohort: Cohort,
+    organ: str,
+    settings: Settings,
+    cache: Path,
+    executor: Executor,
+    effort: float,
+    population_only: bool,
+    progress: Progress,
+) -> Evaluation:
+    outcomes: list[Outcome] = []
+    for (taught, left_out), told in each_part(cohort.folds(), progress):
+        model = trained_file(taught, cache, executor, effort, population_only, part(told, 0.0, 0.9))
+        outcomes += measure(left_out, organ, model, settings, cache, executor, part(told, 0.9, 1.0)).outcomes
+    return Evaluation(tuple(sorted(outcomes, key=lambda outcome: outcome.case)))
+
+
+def measure(
+    cohort: Cohort,
+    organ: str,
+    model: Path | None,
+    settings: Settings,
+    cache: Path | None,
+    executor: Executor,
+    progress: Progress,
+) -> Evaluation:
+    scans = cohort.scans
+    outcomes: list[Outcome] = []
+    progress(f"Measuring on {len(scans)} scans", 0.0)
+    job = partial(_outcomes, organ=organ, model=model, settings=settings, cache=cache)
+    for done, scored in enumerate(executor.map(job, scans), 1):
+        outcomes += scored
+        progress(f"Measuring on {len(scans)} scans", done / len(scans))
+    return Evaluation(tuple(outcomes))
+
+
+def check_labels(cohort: Cohort, progress: Progress) -> None:
+    """Refuse labels that nothing can be measured against. Faults of the scans are the product's to find."""
+    faults = []
+    for case, told in each_part([case for scan in cohort.scans for case in scan], progress):
+        told("Checking the labels", 0.0)
+        try:
+            if not case.masks()[0].array.any():
+                faults.append((case.name, f"Its label is empty: it holds no {case.organ.title.lower()}."))
+        except InputError as fault:
+            faults.append((case.name, str(fault)))
+    refuse_cases(faults)
+
+
+def _outcomes(
+    cases: Sequence[LabelledCase], *, organ: str, model: Path | None, settings: Settings, cache: Path | None
+) -> tuple[Outcome, ...]:
+    """The job for one scan."""
+    models = api.models_for(organ, model, settings)
+
+    def scored() -> tuple[Outcome, ...]:
+        assert cases[0].image is not None
+        start = time.perf_counter()
+        try:
+            result = api.segment(cases[0].image, model=models, settings=settings)
+        except (InputError, OrganNotFoundError) as refusal:
+            return tuple(score_refusal(str(refusal), case, time.perf_counter() - start) for case in cases)
+        result.lesions()
+        seconds = time.perf_counter() - start
+        return tuple(score_result(result, value, case, seconds) for value, case in enumerate(cases, 1))
+
+    if cache is None:
+        return scored()
+    labelled = [(case.name, case.organ, case.key()) for case in cases]
+    key = key_of(_engine(), settings, [each.hash for each in models], labelled)
+    return remembered(cache / "scores" / key, tuple[Outcome, ...], scored)
+
+
+@cache
+def _engine() -> str:
+    """A hash of this package's source, so that no score is reported for code that did not earn it."""
+    sources = sorted(Path(api.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+def _absolute(path: str | Path | None) -> Path | None:
+    return None if path is None else Path(path).absolute()

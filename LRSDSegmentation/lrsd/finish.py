@@ -1,7 +1,7 @@
 """The fine finish: from evidence on the working grid to a border on the scan's own voxels."""
 
-from lrsd.imaging.resampling import resample
 from lrsd.fit import CERTAIN
+from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Organ
 

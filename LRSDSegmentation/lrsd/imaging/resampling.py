@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.imaging.volume import Grid, Volume, triple
 
 Window = tuple[float, float]
 
@@ -33,14 +33,24 @@ def resample(volume: Volume, grid: Grid, *, window: Window | None = None, fill: 
     start = volume.grid.indices(grid.origin)
     positions = [start[axis] + step[n, axis] * np.arange(grid.shape[n]) for n, axis in enumerate(axes)]
     source = volume.array.transpose(axes)
-    weights = [
-        _weights(positions[n], source.shape[n], _anti_aliasing(step[n, axis])) for n, axis in enumerate(axes)
-    ]
+    weights = [_weights(positions[n], source.shape[n], _anti_aliasing(step[n, axis])) for n, axis in enumerate(axes)]
     array = _mix(source, weights, window)
     if fill is not None:
         for n, along in enumerate(positions):
             np.moveaxis(array, n, 0)[(along < -0.5) | (along > source.shape[n] - 0.5)] = fill
     return Volume(array, grid)
+
+
+def coarsened(volume: Volume, spacing: float, window: Window | None = None) -> Volume:
+    """`volume` along its own axes, with no side of a voxel under `spacing`."""
+    old = np.array(volume.grid.spacing[::-1])
+    new = np.where(old < 0.95 * spacing, spacing, old)
+    extent = (np.array(volume.grid.shape) - 1) * old
+    shape = np.round(extent / new).astype(int) + 1
+    # Centred, so that the voxels are the same whichever way the file's axes run.
+    origin = volume.grid.points((extent - (shape - 1) * new) / 2 / old)
+    grid = replace(volume.grid, shape=tuple(shape.tolist()), spacing=triple(new[::-1]), origin=triple(origin))
+    return resample(volume, grid, window=window)
 
 
 def smooth(volume: Volume, sigma_mm: ArrayLike) -> Volume:
@@ -91,12 +101,8 @@ def _resample_oblique(volume: Volume, grid: Grid, window: Window | None, fill: f
     """Coarsen along the volume's own axes, then let ITK turn it."""
     coarsest = max(*volume.grid.spacing, *grid.spacing)
     near = volume.cropped(volume.grid.box(grid.corners, 2 * coarsest))
-    spacing = np.maximum(near.grid.spacing, 0.75 * min(grid.spacing))
-    extent = (np.array(near.grid.shape) - 1) * near.grid.spacing[::-1]
-    shape = np.round(extent / spacing[::-1]).astype(int) + 1
-    coarse = replace(near.grid, shape=tuple(shape.tolist()), spacing=tuple(spacing.tolist()))
     turned = sitk.Resample(
-        resample(near, coarse, window=window).to_sitk(),
+        coarsened(near, 0.75 * min(grid.spacing), window).to_sitk(),
         grid.shape[::-1],
         sitk.Transform(),
         sitk.sitkLinear,

@@ -10,17 +10,15 @@ from lrsd.imaging import mesh
 from lrsd.shape.alignment import align_shapes
 from lrsd.shape.outline import Outline
 
-OUTLINE_POINTS = 5000
-_STIFFNESS = np.geomspace(3000, 0.4, 22)
-_TEMPLATE_SHAPES = 12
+OUTLINE_POINTS = 4000
+_STIFFNESS = np.geomspace(3000, 0.4, 18)
 
 
 def build_template(outlines: Sequence[Outline]) -> np.ndarray:
-    """An evenly meshed mean of a few of the outlines, grown from a sphere."""
-    chosen = outlines[:: max(1, len(outlines) // _TEMPLATE_SHAPES)][:_TEMPLATE_SHAPES]
+    """An evenly meshed mean of a few outlines, grown from a sphere."""
     template = mesh.icosphere()[0]
-    for stiffness in (_STIFFNESS[:10:2], _STIFFNESS[:14:2]):
-        shapes = [_settle(_stretched(template, outline), outline, stiffness) for outline in chosen]
+    for stiffness in (_STIFFNESS[:8:2], _STIFFNESS[:12:2]):
+        shapes = [_settle(_stretched(template, outline), outline, stiffness) for outline in outlines]
         template = _evened(align_shapes(shapes)[1])
     return template
 
@@ -40,7 +38,7 @@ def group_estimates(shapes: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def resettle(estimate: np.ndarray, outline: Outline) -> np.ndarray:
-    return _settle(estimate, outline, _STIFFNESS[8:])
+    return _settle(estimate, outline, _STIFFNESS[9::2])
 
 
 def _stretched(template: np.ndarray, outline: Outline) -> np.ndarray:

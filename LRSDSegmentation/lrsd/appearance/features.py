@@ -1,0 +1,233 @@
+"""What a classifier sees of a voxel: the image around it, the last stage's belief, the shape and the atlas.
+
+Intensities are relative to the organ's own level in the scan, so a fatty liver looks much like any other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from scipy.special import expit
+
+from lrsd.appearance.evidence import Evidence, healthy_level
+from lrsd.appearance.stages import Stage
+from lrsd.fit import CERTAIN
+from lrsd.imaging import mesh
+from lrsd.imaging.resampling import resample, smooth
+from lrsd.imaging.volume import Grid, Volume
+from lrsd.imaging.warps import landmark_warp
+from lrsd.organs import Organ
+
+_CUBE = np.array(list(product((-1, 0, 1), repeat=3)))
+_ORDER = np.abs(_CUBE).sum(axis=1)
+_CENTRE = _CUBE[_ORDER == 0]
+_ALONG_NORMAL = (-7, -5, -3, -2, -1, 1, 2, 3, 5, 7)
+_SOFT_TISSUE_HU = 45.0
+_LEVEL_SPREAD_HU = 14.0
+_LEVEL_SETTLED_MM = 3.5
+"""Finer stages keep the organ's level as they find it."""
+
+
+def _ring(directions: int, radius: float) -> np.ndarray:
+    """Offsets towards a cube's 6 faces, with its 8 corners (14), or with its 12 edges too (26)."""
+    chosen = _CUBE[np.isin(_ORDER, {6: (1,), 14: (1, 3), 26: (1, 2, 3)}[directions])]
+    return np.round(radius * chosen / np.linalg.norm(chosen, axis=1, keepdims=True)).astype(int)
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What the shape model and the atlas say, for the stages that come after them."""
+
+    landmarks: np.ndarray
+    mean_shape: np.ndarray
+    prior: Volume | None
+    sparse: Volume | None
+    """E of Eq. 4 in HU: how far each voxel is from the low-rank image."""
+
+
+class View:
+    """A scan as one stage sees it."""
+
+    def __init__(
+        self, stage: Stage, spacing: float, scan: Volume, organ: Organ, last: Evidence | None, guide: Guide | None
+    ) -> None:
+        self.stage, self._organ, self._last, self._guide = stage, organ, last, guide
+        self._spacing = spacing
+        if last is None:
+            extent = scan.grid.corners
+        else:
+            extent = last.body if guide is None else np.vstack([last.body, guide.landmarks])
+            extent = np.clip(extent, scan.grid.corners.min(axis=0), scan.grid.corners.max(axis=0))
+        self.grid = Grid.around(extent, spacing, stage.band + (stage.reach + 1) * spacing)
+        self.within_scan = self.grid.box(scan.grid.corners, 0.5 * min(scan.grid.spacing) - 0.5 * spacing)
+        self.image = resample(scan, self.grid)
+        self.level_hu = float(np.mean(organ.healthy_hu)) if last is None else last.level_hu
+        self._unit_hu = (organ.window[1] - organ.window[0]) / 4
+        self._strides = np.array([self.grid.shape[1] * self.grid.shape[2], self.grid.shape[2], 1])
+
+    @cached_property
+    def last_odds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The last stage's log-odds of organ and of lesion, which stand where this one does not look."""
+        if self._last is None:
+            return np.full(self.grid.shape, -CERTAIN, np.float32), np.full(self.grid.shape, -CERTAIN, np.float32)
+        return resample(self._last.organ, self.grid).array, resample(self._last.lesion, self.grid).array
+
+    @cached_property
+    def voxels(self) -> np.ndarray:
+        """Flat indices of the voxels to judge."""
+        if self.stage.region == "scan":
+            wanted = self._blur(self.image.array, 1) > self._organ.window[0] + 0.05 * self._unit_hu
+        elif self.stage.region == "organ":
+            wanted = self.last_odds[0] > 0
+        else:
+            spread = 0.5 * self.stage.band / self._spacing
+            wanted = np.abs(self._blur(self._chance, spread) - 0.5) < 0.475
+            wanted |= np.abs(self.last_odds[0]) < 3
+            if self._guide is not None:
+                wanted |= self._shape != (self.last_odds[0] > 0)
+        box = tuple(
+            slice(max(part.start, self.stage.reach), min(part.stop, size - self.stage.reach))
+            for part, size in zip(self.within_scan, self.grid.shape, strict=True)
+        )
+        allowed = np.zeros(self.grid.shape, bool)
+        allowed[box] = True
+        return np.flatnonzero(wanted & allowed)
+
+    def evidence(self, odds: np.ndarray) -> Evidence:
+        """The evidence that log-odds of organ and of lesion on this grid amount to."""
+        organ, lesion = (Volume(array, self.grid).cropped(self.within_scan) for array in odds)
+        evidence = Evidence(organ, lesion, self.level_hu)
+        if self._spacing < _LEVEL_SETTLED_MM:
+            return evidence
+        return replace(evidence, level_hu=healthy_level(self.image.array[self.within_scan], evidence.healthy.array))
+
+    def features(self, voxels: np.ndarray) -> np.ndarray:
+        """`[features, voxels]`."""
+        rows = np.empty((self._feature_count, len(voxels)), np.float32)
+        free = iter(rows)
+        # Shifting the array rather than the indices saves an addition for every feature.
+        back = self.stage.reach * self._strides.sum()
+        starts = voxels - back
+        for values, offsets in self._probes:
+            for offset in offsets:
+                values[back + offset :].take(starts, out=next(free), mode="clip")
+        for row in self._voxel_features(voxels):
+            next(free)[:] = row
+        return rows
+
+    @cached_property
+    def _feature_count(self) -> int:
+        return sum(len(offsets) for _, offsets in self._probes) + len(list(self._voxel_features(self.voxels[:1])))
+
+    @cached_property
+    def _probes(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(values.ravel(), np.vstack(rings) @ self._strides) for values, *rings in self._channels()]
+
+    def _channels(self) -> Iterator[tuple[np.ndarray, ...]]:
+        """Each map, with the offsets at which it is read."""
+        blur, far = self._blur, self.stage.reach
+        linear, softened = self._linear, self._softened
+        yield self._contrast, _CUBE
+        yield linear, _CENTRE, _ring(6, 1)
+        yield softened, _CENTRE, _ring(26, 2.4)
+        yield blur(self._contrast, 1), _CENTRE, _ring(14, 3.4)
+        yield blur(linear, 1.7), _ring(26, 5)
+        wide = blur(linear, 2.6)
+        yield (wide, _ring(26, 8.5), _ring(26, far)) if far > 8 else (wide, _ring(14, far))
+        texture = blur(np.abs(linear - softened), 1.2)
+        yield 4 * texture, _CENTRE, _ring(6, 3)
+        if self._last is None:
+            return
+
+        spread = max(_LEVEL_SPREAD_HU / self._unit_hu, 0.2)
+        likeness = 1 / (1 + np.square(blur(linear, 0.6) / np.float32(spread)))
+        yield blur(likeness, 1), _CENTRE, _ring(14, 2)
+        yield blur(likeness, 2.4), _CENTRE, _ring(14, 6)
+        if self.stage.region == "border":
+            yield self.last_odds[0] / 4, _CENTRE, _ring(14, 2)
+        yield self._near_chance, _CENTRE, _ring(14, 4)
+        yield blur(self._chance, 3), _CENTRE, _ring(14, 8)
+        lesion = expit(self.last_odds[1])
+        yield lesion, _CENTRE
+        yield blur(lesion, 1.5), _CENTRE, _ring(6, 4)
+        if self._guide is None:
+            return
+
+        shape = self._shape.astype(np.float32)
+        yield blur(shape, 1.2), _CENTRE, _ring(6, 2)
+        yield blur(shape, 3.5), _CENTRE, _ring(6, 5)
+        for atlas_map, unit in ((self._guide.prior, 1.0), (self._guide.sparse, self._unit_hu)):
+            seen = np.zeros_like(shape) if atlas_map is None else resample(atlas_map, self.grid).array / unit
+            yield seen, _CENTRE, _ring(6, 3)
+
+    def _voxel_features(self, voxels: np.ndarray) -> Iterator[np.ndarray | float]:
+        """The features that are not plain offsets: place, local contrast, and profiles across the border."""
+        if self._last is None:
+            return
+        yield (self.level_hu - float(np.mean(self._organ.healthy_hu))) / self._unit_hu
+        points = self.grid.points(np.stack(np.unravel_index(voxels, self.grid.shape), axis=1))
+        if self._guide is None:
+            yield from ((points - self._last.body.mean(axis=0)) / 80).T
+        for slow_map in self._slow_maps:
+            yield slow_map.take(voxels)
+        inside, outside = (level.take(voxels) for level in self._local_levels)
+        here = self._linear.take(voxels)
+        yield from (inside, outside, np.tanh(4 * (self._softened.take(voxels) - inside)))
+        yield np.tanh(4 * (here - (inside + outside) / 2) * np.tanh(4 * (inside - outside)))
+
+        chance = self._near_chance.ravel()
+        slope = np.array([chance.take(voxels - stride) - chance.take(voxels + stride) for stride in self._strides])
+        normal = slope / (np.sqrt(np.square(slope).sum(axis=0)) + 1e-4)
+        yield from normal
+        for distance in _ALONG_NORMAL:
+            there = voxels + (self._strides.astype(np.float32) @ np.rint(distance * normal)).astype(int)
+            yield self._contrast.take(there)
+            yield (self._linear if abs(distance) < 3 else self._softened).take(there)
+            if abs(distance) > 1:
+                yield self._chance.take(there)
+
+    @cached_property
+    def _slow_maps(self) -> list[np.ndarray]:
+        """Where each voxel lies in the mean shape."""
+        if self._guide is None:
+            return []
+        place = landmark_warp(self.grid, self._guide.landmarks, self._guide.mean_shape / 80).points
+        return [np.ascontiguousarray(place[..., axis]) for axis in range(3)]
+
+    @cached_property
+    def _local_levels(self) -> list[np.ndarray]:
+        """The mean intensity nearby, inside the organ and outside it."""
+        sides = (np.square(self._chance), np.square(1 - self._chance))
+        return [self._blur(self._linear * side, 2.2) / (self._blur(side, 2.2) + 0.01) for side in sides]
+
+    @cached_property
+    def _linear(self) -> np.ndarray:
+        return (self.image.array - np.float32(self.level_hu)) / np.float32(self._unit_hu)
+
+    @cached_property
+    def _softened(self) -> np.ndarray:
+        return self._blur(self._linear, 0.9)
+
+    @cached_property
+    def _contrast(self) -> np.ndarray:
+        """The image stretched around the level at which borders are faint: the organ's, or that of its masses."""
+        faint = self.level_hu if self._organ.lesion_hu is None else np.mean(self._organ.lesion_hu)
+        return np.tanh((self.image.array - np.float32(faint)) / np.float32(max(_SOFT_TISSUE_HU, self._unit_hu / 2.5)))
+
+    @cached_property
+    def _chance(self) -> np.ndarray:
+        return expit(self.last_odds[0])
+
+    @cached_property
+    def _near_chance(self) -> np.ndarray:
+        return self._blur(self._chance, 1.6)
+
+    @cached_property
+    def _shape(self) -> np.ndarray:
+        assert self._guide is not None
+        return mesh.rasterise(self._guide.landmarks, self.grid).array
+
+    def _blur(self, values: np.ndarray, voxels: float) -> np.ndarray:
+        return smooth(Volume(values, self.grid), voxels * self._spacing).array

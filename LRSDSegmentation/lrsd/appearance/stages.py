@@ -1,0 +1,31 @@
+"""The cascade's stages. Each judges voxels on a finer grid, in a narrower band, knowing what the last one thought."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    spacing: float
+    """The grid's spacing in mm, unless the training scans were coarser."""
+    region: Literal["scan", "border", "organ"]
+    band: float = 0.0
+    """How far from the border, in mm, voxels are judged."""
+    reach: int = 8
+    """How far its features look, in voxels."""
+
+    def spacing_at(self, resolution: float) -> float:
+        return max(self.spacing, 0.6 * resolution)
+
+
+LOCATE = Stage("locate", 8.0, "scan", reach=13)
+COARSE = Stage("coarse", 6.0, "border", 50.0, reach=13)
+LEVELS = (
+    Stage("level-0", 4.5, "border", 32.0, reach=13),
+    Stage("level-1", 3.0, "border", 18.0),
+    Stage("level-2", 2.0, "border", 8.0),
+)
+FINISH = Stage("finish", 1.5, "border", 4.0)
+LESIONS = Stage("lesions", 2.0, "organ")
+STAGES = (LOCATE, COARSE, *LEVELS, FINISH, LESIONS)

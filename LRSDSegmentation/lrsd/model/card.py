@@ -1,0 +1,35 @@
+"""The model card: Markdown that travels inside the model."""
+
+from dataclasses import replace
+
+from lrsd.model.model import Model
+from lrsd.organs import Organ
+
+_FULL = (
+    "**Full model.** It holds resampled images and shapes of its training patients: guard it as you guard the scans."
+)
+_POPULATION_ONLY = (
+    "**Population-only model.** It holds means over at least five patients, a truncated set of modes and the "
+    "classifiers' weights, and no patient's image, shape or deformation. That does not make it anonymous."
+)
+_ACCURACY = "\n## Accuracy\n\n"
+
+
+def new_card(organ: Organ, *, scans: int, patients: int, masks_only: int, resolution: float, credit: str) -> str:
+    more = f", and {masks_only} more masks for the shape model" if masks_only else ""
+    return (
+        f"# {organ.title} model\n\nFor research only; not a medical device.\n\n{_FULL}\n\n"
+        f"## Training\n\n{scans} CT scans of {patients} patients{more}. "
+        f"It sees {organ.window[0]:.0f} to {organ.window[1]:.0f} HU, in voxels of {resolution:.1f} mm or more.\n\n"
+        f"What counts as organ: {organ.extent}\n\n"
+        f"## Data\n\n{credit or 'The data set names no source or licence.'}\n"
+        f"{_ACCURACY}Not measured.\n"
+    )
+
+
+def as_population_only(card: str) -> str:
+    return card.replace(_FULL, _POPULATION_ONLY)
+
+
+def with_accuracy(model: Model, markdown: str) -> Model:
+    return replace(model, card=f"{model.card.rpartition(_ACCURACY)[0]}{_ACCURACY}{markdown.strip()}\n")

@@ -1,0 +1,39 @@
+"""Model files, and the models that come with the package."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lrsd import storage
+from lrsd.errors import ModelError
+from lrsd.model.model import Model
+from lrsd.organs import GROUPS, ORGANS, members
+
+BUNDLED = Path(__file__).parent / "bundled"
+FORMAT_VERSION = 1
+
+
+def save_models(models: Sequence[Model], path: Path) -> None:
+    storage.save(tuple(models), path, kind="model", version=FORMAT_VERSION, compression=6)
+
+
+def load_models(organ: str | None = "liver", path: Path | None = None) -> tuple[Model, ...]:
+    """The models for `organ` from a file, or the bundled ones. Without an organ, all that the file holds."""
+    if path is None:
+        if organ is None or not set(members(organ)) <= ORGANS.keys():
+            raise ModelError(
+                f"No model for “{organ}” comes with the package. "
+                f"Choose {', '.join([*ORGANS, *GROUPS])}, or give a model file."
+            )
+        return tuple(model for name in members(organ) for model in load_models(name, BUNDLED / f"{name}.lrsd"))
+
+    models = storage.load(tuple[Model, ...], path, kind="model", version=FORMAT_VERSION, error=ModelError)
+    held = {model.organ.name: model for model in models}
+    if not held:
+        raise ModelError(f"“{path.name}” holds no model. Train one again.")
+    if organ is None:
+        return models
+    if not set(members(organ)) <= held.keys():
+        raise ModelError(
+            f"“{path.name}” is a model of {' and '.join(held)}, not of {organ}. Choose that organ, or another model."
+        )
+    return tuple(held[name] for name in members(organ))

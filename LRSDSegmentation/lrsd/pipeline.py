@@ -1,0 +1,245 @@
+"""One organ in one scan: locate it, fit the atlas, search for its surface, finish.
+
+The search yields its states, so that the panel's steps, a progress bar and a plain run are one loop.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from lrsd import verdict
+from lrsd.appearance import stages
+from lrsd.appearance.evidence import Evidence, near_click, of_shape, tidied
+from lrsd.appearance.features import Guide, View
+from lrsd.atlas.fitting import PatientAtlas, first_mask, fit_atlas, healthy_image
+from lrsd.errors import InputError
+from lrsd.fit import MARGIN_MM, Fit
+from lrsd.imaging.denoising import denoise
+from lrsd.imaging.resampling import coarsened, resample, smooth
+from lrsd.imaging.volume import Grid, Triple, Volume
+from lrsd.model.model import Model
+from lrsd.progress import Progress, part, silent
+from lrsd.settings import DEFAULT, Settings
+from lrsd.shape import search
+from lrsd.shape.alignment import similarity
+from lrsd.shape.outline import Outline
+from lrsd.shape.profiles import profile_targets
+from lrsd.srdm.fitting import fit_srdm
+
+ATLAS_SPACING_MM = 4.0
+
+
+@dataclass(frozen=True)
+class SearchState:
+    """The search after an iteration. Keep one to go back to it."""
+
+    level: int
+    iteration: int
+    """How many are done at this level."""
+    landmarks: np.ndarray
+    share: float
+    """Of the whole search, from 0 to 1."""
+    evidence: Evidence = field(repr=False)
+    atlas: PatientAtlas | None = field(repr=False)
+    sparse: np.ndarray = field(repr=False)
+    """The gross error, in mm, that the shape prior last took out at each landmark."""
+
+    @property
+    def finished(self) -> bool:
+        return self.share >= 1
+
+
+class Search:
+    """Making one locates the organ and fits the atlas. `inside` is a point in the organ, if it was found amiss."""
+
+    def __init__(
+        self,
+        scan: Volume,
+        model: Model,
+        settings: Settings = DEFAULT,
+        *,
+        inside: Triple | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        if inside is not None and not scan.grid.contains(inside):
+            raise InputError(f"The point {inside} lies outside the scan. Give a point inside the organ, in LPS mm.")
+        self.model, self.settings = model, settings
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._denoised: dict[Grid, Volume] = {}
+        self._learned = settings.method == "lrsd" and settings.evidence == "learned"
+        with self._timed("locate"):
+            progress(f"Finding the {model.organ.title.lower()}", 0.0)
+            self._scan = coarsened(scan, model.appearance.resolution, model.organ.window)
+            self._located = self._judge(stages.LOCATE, None)
+            if inside is not None:
+                self._located = near_click(self._located, inside)
+            verdict.require_found(self._located, model)
+            self._coarse = self._judge(stages.COARSE, self._located)
+            verdict.require_found(self._coarse, model)
+        with self._timed("atlas"):
+            progress("Fitting the atlas", 0.5)
+            self.first = self._first_state()
+
+    @property
+    def prior(self) -> Volume:
+        """The patient's probabilistic atlas; without an atlas, the chance of organ that located it."""
+        return self._coarse.main_part if self.first.atlas is None else self.first.atlas.prior
+
+    @cached_property
+    def first_mask(self) -> Volume:
+        """The first shape of Eq. 7."""
+        return self.prior.holding(self.prior.array > 0.5) if self.first.atlas is None else first_mask(self.first.atlas)
+
+    def moved(self, landmarks: np.ndarray) -> SearchState:
+        """The first state for a first shape that the user has moved."""
+        if not self._scan.grid.contains(landmarks).any():
+            raise InputError("The first shape lies outside the scan. Move it onto the organ.")
+        if np.allclose(landmarks, self.first.landmarks, atol=0.01):
+            return self.first
+        evidence = of_shape(landmarks, self._scan.grid, self._spacing(stages.COARSE), self._coarse.level_hu, odds=1.5)
+        evidence = self._judge(stages.COARSE, evidence)
+        atlas = self._atlas(landmarks, evidence, replace(self.settings, registration="landmarks"))
+        return replace(self.first, landmarks=landmarks, evidence=evidence, atlas=atlas)
+
+    def states(self, state: SearchState) -> Iterator[SearchState]:
+        """Algorithm 4, from after `state` to its end."""
+        each = self.settings.iterations
+        steps = each * len(stages.LEVELS)
+        for step in range(round(state.share * steps), steps):
+            level, done = divmod(step, each)
+            with self._timed("search"):
+                evidence = state.evidence
+                if not self._learned:
+                    targets = profile_targets(self.model.profiles, self._level_image(level), state.landmarks, level)
+                else:
+                    if done == 0:
+                        evidence = self._judge(stages.LEVELS[level], evidence, self._guide(state))
+                        verdict.require_found(evidence, self.model)
+                    targets = search.outline_targets(evidence.outline, state.landmarks)
+                shape = search.iterate(
+                    self.model.shapes, state.landmarks, targets, level, self._scan.grid, self.settings
+                )
+            share = (step + 1) / steps
+            state = SearchState(level, done + 1, shape.landmarks, share, evidence, state.atlas, shape.sparse)
+            yield state
+
+    def finish(self, state: SearchState) -> Fit:
+        """The result at `state`. Before the search has ended, that is the shape as it stands."""
+        model, landmarks, level_hu = self.model, state.landmarks, state.evidence.level_hu
+        with self._timed("finish"):
+            if self._learned and state.finished:
+                judged = self._judge(stages.FINISH, state.evidence, self._guide(state))
+                evidence = tidied(judged, landmarks, MARGIN_MM)
+            else:
+                judged = state.evidence
+                drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=8.0)
+                evidence = tidied(
+                    replace(drawn, lesion=resample(judged.lesion, drawn.organ.grid)), landmarks, MARGIN_MM
+                )
+        with self._timed("lesions"):
+            healthy, lesion_odds = self._lesions(evidence, landmarks)
+        with self._timed("check"):
+            findings = verdict.Findings(
+                model, self._scan, self._located, self._coarse, judged, evidence, landmarks, state.sparse
+            )
+            outcome = verdict.judge(findings)
+        pose = similarity(model.shapes.mean, landmarks)
+        return Fit(
+            organ=model.organ,
+            landmarks=landmarks,
+            modes=(pose.apply(model.shapes.modes) - pose.shift).astype(np.float32),
+            doubt=findings.doubt,
+            evidence=evidence.organ,
+            healthy=healthy,
+            lesion_odds=lesion_odds,
+            verdict=outcome,
+            settings=self.settings,
+            model_name=model.name,
+            model_hash=model.hash,
+            seconds=dict(self._seconds),
+        )
+
+    def _first_state(self) -> SearchState:
+        shapes, evidence, scan = self.model.shapes, self._coarse, self._scan.grid
+        centre = evidence.body.mean(axis=0)
+        atlas = None
+        if self.settings.method == "srdm":
+            located = shapes.mean + centre
+            image = self._atlas_image(located)
+            landmarks, _ = fit_srdm(self.model.srdm, image, located, self.settings, level_hu=evidence.level_hu)
+        elif self.settings.registration == "landmarks" or self.settings.atlas == "none":
+            landmarks = search.first_shape(shapes, evidence.outline, centre, scan)
+            atlas = self._atlas(landmarks, evidence, self.settings)
+        else:
+            atlas = self._atlas(shapes.mean + centre, evidence, self.settings)
+            assert atlas is not None
+            mask = first_mask(atlas)
+            landmarks = search.settled(shapes, atlas.landmarks, Outline.of(mask, search.OUTLINE_POINTS), scan)
+        share = float(self.settings.method == "srdm")
+        return SearchState(0, 0, landmarks, share, evidence, atlas, np.zeros(len(landmarks)))
+
+    def _atlas(self, landmarks: np.ndarray, evidence: Evidence, settings: Settings) -> PatientAtlas | None:
+        if settings.atlas == "none":
+            return None
+        image = self._atlas_image(landmarks)
+        return fit_atlas(self.model.atlas, image, landmarks, settings, level_hu=evidence.level_hu)
+
+    def _atlas_image(self, landmarks: np.ndarray) -> Volume:
+        grid = Grid.around(landmarks, ATLAS_SPACING_MM, MARGIN_MM)
+        return resample(self._scan, grid) if self._learned else self._denoised_on(grid)
+
+    def _level_image(self, level: int) -> Volume:
+        return self._denoised_on(Grid.around(self.first.landmarks, self._spacing(stages.LEVELS[level]), MARGIN_MM))
+
+    def _denoised_on(self, grid: Grid) -> Volume:
+        if grid not in self._denoised:
+            self._denoised[grid] = denoise(resample(self._scan, grid))
+        return self._denoised[grid]
+
+    def _lesions(self, evidence: Evidence, landmarks: np.ndarray) -> tuple[Volume, Volume]:
+        """The low-rank image and the log-odds of lesion, now that no misfit of the surface lights up the rim."""
+        image = resample(self._scan, Grid.around(evidence.body, ATLAS_SPACING_MM, MARGIN_MM))
+        weights = resample(evidence.healthy, image.grid, fill=0)
+        healthy = healthy_image(self.model.atlas, image, landmarks, level_hu=evidence.level_hu, weights=weights)
+        seen = resample(self._scan, Grid.around(evidence.body, self._spacing(stages.LESIONS), 10))
+        sparse = seen.holding(smooth(seen, 2.0).array - resample(healthy, seen.grid).array)
+        judged = self._judge(stages.LESIONS, evidence, Guide(landmarks, self.model.shapes.mean, None, sparse))
+        return healthy, judged.lesion_within(evidence)
+
+    def _guide(self, state: SearchState) -> Guide:
+        prior, sparse = (None, None) if state.atlas is None else (state.atlas.prior, state.atlas.sparse)
+        return Guide(state.landmarks, self.model.shapes.mean, prior, sparse)
+
+    def _judge(self, stage: stages.Stage, last: Evidence | None, guide: Guide | None = None) -> Evidence:
+        return self.model.appearance.judge(View(stage, self._spacing(stage), self._scan, self.model.organ, last, guide))
+
+    def _spacing(self, stage: stages.Stage) -> float:
+        return stage.spacing_at(self.model.appearance.resolution)
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds[stage] += time.perf_counter() - start
+
+
+def fit_organ(
+    scan: Volume,
+    model: Model,
+    settings: Settings = DEFAULT,
+    *,
+    inside: Triple | None = None,
+    progress: Progress = silent,
+) -> Fit:
+    """Run the search to its end."""
+    run = Search(scan, model, settings, inside=inside, progress=part(progress, 0.0, 0.25))
+    state = run.first
+    for state in run.states(run.first):
+        progress("Searching for the surface", 0.25 + 0.4 * state.share)
+    progress("Finishing the border and looking for lesions", 0.65)
+    return run.finish(state)

@@ -1,0 +1,231 @@
+"""Scans that the clinics have and twenty training cases do not.
+
+Each change takes a sample and says how much. Training draws the amounts at random; the stress suite fixes them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from lrsd.imaging import mesh
+from lrsd.imaging.resampling import resample, smooth
+from lrsd.imaging.volume import Box, Grid, Volume, triple
+from lrsd.imaging.warps import landmark_warp
+from lrsd.organs import Organ
+from lrsd.shape.alignment import similarity
+
+_UNENHANCED_HU = 48.0
+_FLUID_HU = 10.0
+_FAT_HU = -150.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A scan and its truth. The truth is the share of each voxel, on the scan's grid."""
+
+    image: Volume
+    organ: np.ndarray
+    lesion: np.ndarray
+    level_hu: float
+
+    def showing(self, array: np.ndarray) -> "Sample":
+        return replace(self, image=self.image.holding(array))
+
+    def cropped(self, box: Box) -> "Sample":
+        return Sample(self.image.cropped(box), self.organ[box], self.lesion[box], self.level_hu)
+
+    def on(self, grid: Grid) -> "Sample":
+        organ, lesion = (resample(self.image.holding(truth), grid).array for truth in (self.organ, self.lesion))
+        return Sample(resample(self.image, grid), organ, lesion, self.level_hu)
+
+
+def smooth_noise(grid: Grid, wavelength: float, rng: np.random.Generator) -> np.ndarray:
+    """A random field of unit spread whose features are about `wavelength` mm across."""
+    spacing = np.maximum(grid.spacing, wavelength / 2)
+    shape = np.ceil(np.array(grid.shape) * (grid.spacing / spacing)[::-1]).astype(int) + 1
+    lattice = replace(grid, shape=tuple(shape.tolist()), spacing=triple(spacing))
+    field = smooth(Volume(rng.standard_normal(lattice.shape, np.float32), lattice), 0.7 * spacing)
+    return resample(field.holding(field.array / (field.array.std() + 1e-9)), grid).array
+
+
+def reshaped(sample: Sample, landmarks: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> Sample:
+    """The body bent so that its organ goes part of the way to another patient's shape, then turned a little."""
+    moved = landmarks + rng.uniform(0, 0.9) * (similarity(landmarks, other).undo(other) - landmarks)
+    if rng.random() < 0.3:
+        nearness = np.exp(-np.sum((moved - rng.choice(moved)) ** 2, axis=1) / (2 * rng.uniform(20, 45) ** 2))
+        moved += rng.uniform(5, 25) * nearness[:, None] * mesh.diffuse(mesh.normals(moved), 20)
+    centre = moved.mean(axis=0)
+    moved = Rotation.from_rotvec(rng.normal(0, (4, 4, 7)), degrees=True).apply(moved - centre) + centre
+    grid = sample.image.grid
+    warp = landmark_warp(grid, moved, landmarks)
+    box = grid.box(moved, 25)
+    organ, lesion = np.zeros((2, *grid.shape), np.float32)
+    for bent, truth in ((organ, sample.organ), (lesion, sample.lesion)):
+        bent[box] = sample.image.holding(truth).at(warp.points[box])
+    return Sample(warp.pull(sample.image), organ, lesion, sample.level_hu)
+
+
+def resized(sample: Sample, factors: np.ndarray) -> Sample:
+    """A larger or smaller body."""
+    grid = replace(sample.image.grid, spacing=triple(factors * sample.image.grid.spacing))
+    return replace(sample, image=Volume(sample.image.array, grid))
+
+
+def with_enhancement(sample: Sample, gain: np.ndarray | float, *, bright_is_bone: float = np.inf) -> Sample:
+    """More or less contrast agent: what is brighter than unenhanced tissue is scaled by `gain`."""
+    image = sample.image.array
+    changed = image + np.maximum(image - _UNENHANCED_HU, 0) * (gain - 1) * (image < bright_is_bone)
+    level = sample.level_hu + max(sample.level_hu - _UNENHANCED_HU, 0) * (
+        float(np.mean(np.broadcast_to(gain, image.shape)[sample.organ > 0.5])) - 1
+    )
+    return replace(sample.showing(changed.astype(np.float32)), level_hu=level)
+
+
+def with_level(sample: Sample, level_hu: float, unevenness: np.ndarray | float = 0.0) -> Sample:
+    """The organ's healthy tissue at another level, while its vessels, lesions and neighbours keep theirs."""
+    image = sample.image
+    change = level_hu - sample.level_hu
+    tissue = smooth(image.holding(np.maximum(sample.organ - 0.7 * sample.lesion, 0)), 0.8).array
+    vessels = np.clip((smooth(image, 1.2).array - sample.level_hu - 15) / max(60, abs(change)), 0, 0.8)
+    shifted = image.array + (change + unevenness) * tissue * (1 - vessels)
+    return replace(sample.showing(shifted.astype(np.float32)), level_hu=level_hu)
+
+
+def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng: np.random.Generator) -> Sample:
+    """A lobulated, uneven mass. It ends at the organ's border, and leaves no trace of that border in the image."""
+    box = sample.image.grid.box(centre[None], 1.6 * radius + 4)
+    near = sample.image.cropped(box)
+    axes = radius * np.exp(rng.normal(0, 0.15, 3))
+    offsets = np.ix_(
+        *(np.arange(size) - at for size, at in zip(near.grid.shape, near.grid.indices(centre), strict=True))
+    )
+    spans = axes / near.grid.spacing[::-1]
+    distance = np.sqrt(
+        sum(np.square(offset / span, dtype=np.float32) for offset, span in zip(offsets, spans, strict=True))
+    )
+    depth = radius * (1 - distance + rng.uniform(0.04, 0.16) * smooth_noise(near.grid, 0.6 * radius, rng))
+    edge = max(rng.uniform(1.5, 2.5 + radius / 8), min(near.grid.spacing))
+    blob = np.clip(0.5 + depth / edge, 0, 1)
+
+    contrast = hu - sample.level_hu
+    mottle = rng.uniform(0, min(0.35 * abs(contrast), 16)) * smooth_noise(near.grid, rng.uniform(6, 22), rng)
+    core = (
+        rng.choice([0, rng.uniform(0, 0.9)]) * np.clip(depth / radius * 2.5 - 0.4, 0, 1) * min(_FLUID_HU + 10 - hu, 0)
+    )
+    grain = near.array - smooth(near, 0.8 * np.array(near.grid.spacing)).array
+    limit = 2.5 * min(np.median(np.abs(grain)), 15)
+    mass = hu + mottle + core + np.clip(grain, -limit, limit)
+    organ = smooth(near.holding(sample.organ[box]), 0.6 * np.array(near.grid.spacing)).array
+    if contrast > 0:
+        # In a bright mass, partial volume would draw the old border as a dark line.
+        cover = np.minimum(organ * np.exp(rng.uniform(0, min(2.5, contrast / 200))), 1)
+        mass = np.where(organ < 0.9, np.maximum(mass, near.array), mass)
+    else:
+        cover = np.minimum(organ * 1.3, 1)
+        mass = np.where(organ < 0.9, np.minimum(mass, near.array), mass)
+    image, lesion = sample.image.array.copy(), sample.lesion.copy()
+    image[box] += blob * cover * (mass - near.array)
+    lesion[box] = np.maximum(lesion[box], blob * sample.organ[box])
+    return replace(sample.showing(image), lesion=lesion)
+
+
+def with_masses(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:
+    """One disease: a large mass or a few, or many small ones. Half of them sit at the border."""
+    grid = sample.image.grid
+    places = np.argwhere(sample.organ[::2, ::2, ::2] > 0.5) * 2
+    if not len(places):
+        return sample
+    organ_radius = (len(places) * 8000 * grid.voxel_ml / 4.19) ** (1 / 3)
+    if organ.lesion_hu is not None:
+        hu = rng.uniform(*organ.lesion_hu) if rng.random() < 0.85 else rng.uniform(sample.level_hu + 250, 0)
+    elif rng.random() < np.interp(sample.level_hu, (30, 70), (0.3, 0.82)):
+        hu = rng.uniform(min(_FLUID_HU, sample.level_hu - 30), sample.level_hu - 15)
+    else:
+        hu = sample.level_hu + rng.uniform(15, 65)
+    large = rng.uniform(0.2, 0.9 if organ.lesion_hu is None else 0.75, rng.choice([0, 1, 1, 1, 2]))
+    small = rng.uniform(0.06, 0.25, rng.integers(0 if len(large) else 3, 5 if len(large) else 14))
+    for radius in organ_radius * np.concatenate([large / max(len(large), 1) ** 0.33, small]):
+        choices = grid.points(rng.choice(places, rng.choice([1, 6])))
+        crowding = sample.image.holding(sample.organ).at(choices[:, None] + 12 * mesh.icosphere()[0][:12]).sum(axis=1)
+        sample = with_mass(sample, choices[crowding.argmin()], radius, hu + rng.normal(0, 4), rng)
+    return sample
+
+
+def with_fluid(sample: Sample, depth_mm: float, rng: np.random.Generator) -> Sample:
+    """Ascites or an effusion: the fat beside the organ becomes water."""
+    image = sample.image
+    nearness = smooth(image.holding(sample.organ), depth_mm).array
+    wet = np.clip(12 * nearness - 1.5 + 1.5 * smooth_noise(image.grid, 70, rng), 0, 1) * np.minimum(30 * nearness, 1)
+    wet *= (sample.organ < 0.9) & (image.array > _FAT_HU) & (sample.level_hu > _FAT_HU)
+    return sample.showing(image.array + wet * np.maximum(np.float32(_FLUID_HU + rng.normal(0, 7)) - image.array, 0))
+
+
+def with_noise(sample: Sample, sigma_hu: float, rng: np.random.Generator) -> Sample:
+    noise = rng.random(sample.image.grid.shape, np.float32) - 0.5
+    grainy = smooth(sample.image.holding(noise), rng.uniform(0.3, 0.6) * np.array(sample.image.grid.spacing)).array
+    return sample.showing(sample.image.array + np.float32(sigma_hu / grainy[:4].std()) * grainy)
+
+
+def with_kernel(sample: Sample, sharpening: float) -> Sample:
+    """A sharper reconstruction kernel, or below zero a softer one."""
+    blurred = smooth(sample.image, (*(np.array(sample.image.grid.spacing[:2]) * 0.8), 0)).array
+    return sample.showing(sample.image.array + np.float32(sharpening) * (sample.image.array - blurred))
+
+
+def with_slices(sample: Sample, thickness: float) -> Sample:
+    grid = sample.image.grid
+    if thickness <= grid.spacing[2]:
+        return sample
+    count = int((grid.shape[0] - 1) * grid.spacing[2] / thickness) + 1
+    return sample.on(replace(grid, shape=(count, *grid.shape[1:]), spacing=(*grid.spacing[:2], thickness)))
+
+
+def with_ends_cut(sample: Sample, below: float, above: float) -> Sample:
+    """A scan that ends these shares of the organ's height inside it; below zero, that far clear of it."""
+    slices = np.flatnonzero(sample.organ.max(axis=(1, 2)) > 0.5)
+    height = slices[-1] + 1 - slices[0]
+    start = max(round(slices[0] + below * height), 0)
+    stop = min(round(slices[-1] + 1 - above * height), len(sample.organ))
+    return sample.cropped((slice(start, stop), *(slice(0, size) for size in sample.organ.shape[1:])))
+
+
+def with_field_of_view(sample: Sample, clearance_mm: float, rng: np.random.Generator) -> Sample:
+    """A reconstruction circle that passes `clearance_mm` outside the organ's far side."""
+    spacing = sample.image.grid.spacing
+    rows, columns = np.indices(sample.organ.shape[1:]) * np.reshape(spacing[1::-1], (2, 1, 1))
+    radius = np.hypot(rows - rows.mean() - rng.normal(0, 10), columns - columns.mean() - rng.normal(0, 10))
+    kept = radius < radius[sample.organ.max(axis=0) > 0.5].max() + clearance_mm
+    image = np.where(kept, sample.image.array, sample.image.array.min())
+    return Sample(sample.image.holding(image), sample.organ * kept, sample.lesion * kept, sample.level_hu)
+
+
+def varied(sample: Sample, organ: Organ, rng: np.random.Generator, *, diseased: float) -> Sample:
+    """A random patient, contrast phase and scanner. `diseased` is the chance of synthetic masses."""
+    grid = sample.image.grid
+    if rng.random() < 0.55:
+        gain = rng.uniform(0.1, 1.6) * np.exp(0.2 * smooth_noise(grid, 90, rng))
+        sample = with_enhancement(sample, gain, bright_is_bone=rng.choice([np.inf, organ.window[1] - 8]))
+    if rng.random() < 0.5:
+        unevenness = rng.uniform(0, 0.04) * np.ptp(organ.window) * smooth_noise(grid, 60, rng)
+        wanted = (
+            rng.uniform(*organ.healthy_hu) if rng.random() < 0.6 else np.interp(rng.random(), (0, 4), organ.healthy_hu)
+        )
+        sample = with_level(sample, float(wanted), unevenness)
+    if rng.random() < diseased:
+        sample = with_masses(sample, organ, rng)
+    if rng.random() < 0.15:
+        sample = with_fluid(sample, rng.uniform(4, 14), rng)
+    sample = resized(sample, np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.05, 3)))
+    if rng.random() < 0.4:
+        sample = with_kernel(sample, rng.uniform(-1, 0.8))
+    if rng.random() < 0.3:
+        sample = with_slices(sample, rng.uniform(3, 9))
+    if rng.random() < 0.5:
+        sample = with_noise(sample, rng.uniform(0, 33) / min(grid.spacing), rng)
+    if rng.random() < 0.3:
+        sample = with_ends_cut(sample, *np.minimum(rng.normal(-0.05, 0.17, 2), 0.35))
+    if rng.random() < 0.12:
+        sample = with_field_of_view(sample, rng.uniform(-12, 20), rng)
+    floor = sample.image.array <= organ.window[0] + 1
+    return sample.showing(np.clip(sample.image.array + np.float32(rng.normal(0, 6)) * ~floor, *organ.window))

@@ -1,0 +1,90 @@
+"""A labelled case, brought once into the form that every part of training reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lrsd.appearance.stages import FINISH
+from lrsd.imaging.example import Example
+from lrsd.imaging.resampling import resample
+from lrsd.imaging.volume import Grid, Volume
+from lrsd.organs import Organ
+from lrsd.shape.correspondence import OUTLINE_POINTS
+from lrsd.shape.outline import Outline
+from lrsd.training.augmentation import Sample
+from lrsd.training.cache import key_of, remembered
+from lrsd.training.datasets import LabelledCase
+
+_OUTLINE_SPACING_MM = 2.5
+_EXAMPLE_MARGIN_MM = 60.0
+
+
+@dataclass(frozen=True)
+class _Packed:
+    image: Volume
+    organ: np.ndarray
+    lesion: np.ndarray
+
+
+@dataclass(frozen=True)
+class Source:
+    """A case and its place in the cache. It is small, so workers get this and read the voxels themselves."""
+
+    case: LabelledCase
+    organ: Organ
+    key: str
+    cache: Path
+
+    @classmethod
+    def of(cls, case: LabelledCase, organ: Organ, cache: Path) -> "Source":
+        return cls(case, organ, key_of(case.key(), organ.window), cache)
+
+    def outline(self) -> Outline:
+        return remembered(self.cache / "outlines" / self.key, Outline, self._trace)
+
+    def sample(self) -> Sample:
+        packed = remembered(self.cache / "scans" / self.key, _Packed, self._pack)
+        image = packed.image.holding(packed.image.array.astype(np.float32))
+        level = np.median(image.array[packed.organ.astype(np.int16) - packed.lesion >= 0.9 * packed.organ.max()])
+        return Sample(image, packed.organ / np.float32(255), packed.lesion / np.float32(255), float(level))
+
+    def resolution(self) -> float:
+        return min(self.sample().image.grid.spacing)
+
+    def example(self, landmarks: np.ndarray, spacing: float) -> Example:
+        sample = self.sample()
+        grid = Grid.around(landmarks, spacing, _EXAMPLE_MARGIN_MM)
+        mask = resample(sample.image.holding(sample.organ), grid, fill=0)
+        return Example(self.case.name, self.case.patient, resample(sample.image, grid), mask, landmarks)
+
+    def _trace(self) -> Outline:
+        mask = self.case.masks()[0]
+        ends = [np.flatnonzero(mask.array.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))]
+        corners = mask.grid.cropped(tuple(slice(int(low), int(high) + 1) for low, high in ends)).corners
+        grid = Grid.around(corners, _OUTLINE_SPACING_MM, 8 + max(mask.grid.spacing))
+        return Outline.of(resample(mask, grid, fill=0), OUTLINE_POINTS)
+
+    def _pack(self) -> _Packed:
+        scan = _unpadded(self.case.scan())
+        along = np.abs(np.reshape(scan.grid.direction, (3, 3))).argmax(axis=1)
+        grid = Grid.around(scan.grid.corners, np.maximum(np.take(scan.grid.spacing, along), FINISH.spacing))
+        image = resample(scan, grid, window=self.organ.window)
+        organ, lesion = (
+            np.zeros(grid.shape, np.uint8)
+            if mask is None
+            else np.rint(255 * resample(mask, grid, fill=0).array).astype(np.uint8)
+            for mask in self.case.masks()
+        )
+        return _Packed(image.holding(np.rint(image.array).astype(np.int16)), organ, lesion)
+
+
+def _unpadded(scan: Volume) -> Volume:
+    """Without the blank planes that some data sets add, or a model would learn that the body ends there."""
+    box = []
+    for others in ((1, 2), (0, 2), (0, 1)):
+        varying = np.ptp(scan.array, axis=others) > 0
+        first, last = np.flatnonzero(varying)[[0, -1]].tolist()
+        # The plane next to the padding is often mixed with it.
+        box.append(slice(first + (not varying[0]), last + bool(varying[-1])))
+    return scan.cropped(tuple(box))

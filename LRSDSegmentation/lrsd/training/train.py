@@ -1,0 +1,118 @@
+"""From labelled cases to a model."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lrsd.appearance.cascade import Appearance
+from lrsd.appearance.stages import LEVELS
+from lrsd.atlas.training import train_atlas
+from lrsd.errors import InputError
+from lrsd.imaging.example import Example
+from lrsd.imaging.resampling import resample
+from lrsd.imaging.volume import Grid
+from lrsd.model.card import new_card
+from lrsd.model.model import Model
+from lrsd.organs import Organ
+from lrsd.progress import Progress, part, silent
+from lrsd.shape.profiles import train_profiles
+from lrsd.shape.repository import train_shapes
+from lrsd.srdm.training import train_srdm
+from lrsd.training.cascade import train_cascade
+from lrsd.training.datasets import LabelledCase
+from lrsd.training.landmarks import find_landmarks
+from lrsd.training.preparation import Source
+
+_MOST_ATLAS_SCANS = 40
+"""Further scans would add registration time, and little to a mean image. Shapes and classifiers use them all."""
+_ATLAS_EXAMPLE_MM = 3.0
+_ROUGH_EFFORT = 0.3
+"""Below this, cases are aligned in the atlas by their landmarks alone."""
+
+
+def train_model(
+    cases: Sequence[LabelledCase],
+    organ: Organ,
+    *,
+    cache: Path,
+    executor: Executor | None = None,
+    effort: float = 1.0,
+    credit: str = "",
+    progress: Progress = silent,
+) -> Model:
+    """A full model. Work is kept in `cache`, and a second call goes on from there.
+
+    `effort` scales the number of augmented scans that the classifiers learn from.
+    """
+    cases = sorted(cases, key=lambda case: not case.has_image)
+    count = sum(case.has_image for case in cases)
+    sources = [Source.of(case, organ, cache) for case in cases]
+    with ThreadPoolExecutor(1) if executor is None else nullcontext(executor) as workers:
+        progress("Preparing the scans", 0.0)
+        resolution = float(np.median(list(workers.map(Source.resolution, sources[:count]))))
+        landmarks = find_landmarks(sources, workers, part(progress, 0.02, 0.12))
+        shapes = train_shapes(landmarks, [case.patient for case in cases])
+
+        def examples(spacing: float) -> Iterator[Example]:
+            chosen = np.unique(np.linspace(0, count - 1, _MOST_ATLAS_SCANS).round().astype(int))
+            return (sources[number].example(landmarks[number], spacing) for number in chosen)
+
+        coarse = list(examples(_ATLAS_EXAMPLE_MM))
+        kept, rounds = cache / "registrations", 3 if effort >= _ROUGH_EFFORT else 0
+        reporting = part(progress, 0.12, 0.2)
+        atlas = train_atlas(coarse, shapes.mean, executor=workers, cache=kept, progress=reporting, rounds=rounds)
+        srdm = train_srdm(
+            coarse,
+            shapes.mean,
+            shapes=landmarks,
+            patients=[case.patient for case in cases],
+            executor=workers,
+            cache=kept,
+            progress=part(progress, 0.2, 0.26),
+            rounds=rounds,
+        )
+        progress("Learning the gradient profiles", 0.26)
+        spacings = [level.spacing_at(resolution) for level in LEVELS]
+        profiles = train_profiles(examples(spacings[-1]), spacings)
+
+        model = Model(organ, f"{organ.name}, {count} scans", shapes, atlas, profiles, srdm, Appearance(resolution, {}))
+        appearance = train_cascade(
+            model, sources[:count], landmarks[:count], executor=workers, effort=effort, progress=part(progress, 0.28, 1)
+        )
+    patients = len({case.patient for case in cases[:count]})
+    card = new_card(
+        organ, scans=count, patients=patients, masks_only=len(cases) - count, resolution=resolution, credit=credit
+    )
+    return replace(model, appearance=appearance, card=card).sealed()
+
+
+def new_organ(name: str, cases: Sequence[LabelledCase], labels: tuple[int, ...]) -> Organ:
+    """An organ that the package does not know. Its window spans its own HU and those of its surroundings."""
+    levels, lows, highs = [], [], []
+    for case in [case for case in cases if case.has_image][:_MOST_ATLAS_SCANS]:
+        mask = case.masks()[0]
+        grid = Grid.around(mask.grid.points(np.argwhere(mask.array)), _ATLAS_EXAMPLE_MM, 10)
+        values, share = resample(case.scan(), grid).array, resample(mask, grid, fill=0).array
+        level = np.median(values[share >= 0.9 * share.max()])
+        low, high = np.percentile(values, (10, 98))
+        levels.append(level)
+        lows.append(min(low, level - 100))
+        highs.append(max(high, level + 60))
+    if not levels:
+        raise InputError("Training needs labelled scans, and these cases have masks only.")
+    # Air beside a solid organ, or bone beside a soft one, would squeeze the contrast that matters.
+    level = float(np.median(levels))
+    window = max(np.median(lows), min(level - 250, -100), -1000), min(np.median(highs), max(level + 200, 300))
+    spread = 0.12 * (window[1] - window[0])
+    return Organ(
+        name=name,
+        title=name.replace("-", " ").capitalize(),
+        window=(round(float(window[0]), -1), round(float(window[1]), -1)),
+        healthy_hu=(round(float(min(levels) - spread)), round(float(max(levels) + spread))),
+        labels=labels,
+        lesion_hu=(-30.0, 80.0) if level < -200 else None,
+    )

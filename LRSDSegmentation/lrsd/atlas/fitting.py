@@ -29,8 +29,8 @@ _SURE = 0.9
 _REGISTRATION_ERROR_MM = 4.0
 _TEMPLATE_PLANS = TEMPLATE_PLAN, Plan((40.0,), iterations=60)
 _EACH_ATLAS_PLANS = (
-    Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0, metric="information"),
-    Plan((20.0,), iterations=150, step_mm=1.0, metric="information"),
+    Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0),
+    Plan((20.0,), iterations=150, step_mm=1.0),
 )
 """For the first registration, and for the later ones, which go on from the one before."""
 

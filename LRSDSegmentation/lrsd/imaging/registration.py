@@ -61,19 +61,19 @@ class Plan:
     """At each level."""
     step_mm: float = 2.0
     """The longest step at the finest level; it grows with the spacing."""
-    metric: Literal["correlation", "information"] = "correlation"
+    metric: Literal["correlation", "information"] = "information"
     samples: int = 2048
 
 
 def register_affine(fixed: Volume, moving: Volume, region: np.ndarray) -> Affine:
-    """Align by correlation, judged at the fixed image's voxels in `region`. The images must overlap roughly."""
+    """Align by mutual information, judged at the fixed image's voxels in `region`. The images must overlap roughly."""
     found = _run(
         fixed,
         moving,
         region,
         {
             "Transform": "AffineTransform",
-            "Metric": _METRICS["correlation"],
+            "Metric": _METRICS["information"],
             "AutomaticScalesEstimation": "true",
             "NumberOfResolutions": 2,
             "ImagePyramidSchedule": [4] * 3 + [2] * 3,

@@ -5,13 +5,15 @@ import numpy as np
 from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.placement import TEMPLATE_PLAN, improved, place_template
 from lrsd.imaging.masks import clean, otsu
-from lrsd.imaging.mesh import rasterise
-from lrsd.imaging.transforms import Affine, carry_back
-from lrsd.imaging.volume import Volume
+from lrsd.imaging.mesh import diffuse, normals, rasterise
+from lrsd.imaging.transforms import Affine, Spline, carry_back
+from lrsd.imaging.volume import Grid, Volume
 from lrsd.settings import Settings
 from lrsd.srdm.controls import Controls
 from lrsd.srdm.model import DeformationModel
 from lrsd.srdm.priors import regularise
+
+_SETTLING_MM = np.linspace(-3.0, 3.0, 7)
 
 
 def fit_srdm(
@@ -23,15 +25,26 @@ def fit_srdm(
     """
     if level_hu is None:
         level_hu = Tissue.commonest(image.array[rasterise(landmarks, image.grid).array]).mean
+    controls = Controls(model.landmarks)
+    affine, offsets = controls.fit(register_atlas(model, image, landmarks, level_hu))
+    return carry_atlas(model, affine, controls.spline(regularise(offsets, model.deformations(), settings)), image.grid)
+
+
+def register_atlas(model: DeformationModel, image: Volume, landmarks: np.ndarray, level_hu: float) -> np.ndarray:
+    """Where affine and free-form registration take the atlas's landmarks."""
     template, label = model.atlas.volumes(model.grid, level_hu - model.level_hu)
     warp = place_template(template, label, image, Affine.between(model.landmarks, landmarks))
-    warp = improved(warp, template, label, image, TEMPLATE_PLAN)
+    return carry_back(improved(warp, template, label, image, TEMPLATE_PLAN), model.landmarks)
 
-    controls = Controls(model.landmarks)
-    affine, offsets = controls.fit(carry_back(warp, model.landmarks))
-    spline = controls.spline(regularise(offsets, model.deformations(), settings))
+
+def carry_atlas(model: DeformationModel, affine: Affine, spline: Spline, grid: Grid) -> tuple[np.ndarray, Volume]:
+    """The deformed label after Otsu's threshold and clean-up, and the landmarks on its border."""
     landmarks = affine.apply(spline.apply(model.landmarks))
+    box, label = grid.box(landmarks, 8.0), np.zeros(grid.shape, np.float32)
+    sources = carry_back(spline.warp(model.grid), affine.undo(grid.cropped(box).points()))
+    label[box] = model.atlas.volumes(model.grid, 0)[1].at(sources)
+    mask = Volume(clean(label > otsu(label)), grid)
 
-    box, carried = image.grid.box(landmarks, 8.0), np.zeros(image.grid.shape, np.float32)
-    carried[box] = label.at(carry_back(spline.warp(model.grid), affine.undo(image.grid.cropped(box).points())))
-    return landmarks, image.holding(clean(carried > otsu(carried)))
+    outward = normals(landmarks)
+    inside = mask.at(landmarks[:, None] + _SETTLING_MM[:, None] * outward[:, None]).mean(axis=1)
+    return landmarks + diffuse((inside - 0.5) * np.ptp(_SETTLING_MM), 2)[:, None] * outward, mask

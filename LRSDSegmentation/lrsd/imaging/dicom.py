@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from lrsd.errors import InputError
 from lrsd.imaging.dicom_files import files_of, openers, quietly
-from lrsd.imaging.dicom_pixels import frames_of
+from lrsd.imaging.dicom_pixels import frame_reader
 from lrsd.imaging.dicom_series import Stack, choose, stacks_in
 from lrsd.imaging.dicom_slices import slices_in
 from lrsd.imaging.hounsfield import AIR, whole_units
@@ -47,6 +46,7 @@ def scan_of(slices: Stack) -> Scan:
             "in an unknown way. Export the series again, uncompressed."
         )
     volume, notes, gaps = stack(planes, positions, slices[0].in_plane)
+    del planes
     if unread:
         notes = (f"{unread} slice(s) could not be read.", *notes)
     return checked_scan(volume, notes=notes, gaps=gaps)
@@ -56,14 +56,10 @@ def _read_planes(slices: Stack) -> tuple[np.ndarray, np.ndarray]:
     """The slices that can be read, in HU, and their positions."""
     shape = (len(slices), *slices[0].shape)
     check_shape(shape)
-    planes, load = np.empty(shape, np.int16), lru_cache(maxsize=1)(frames_of)
+    planes, read = np.empty(shape, np.int16), frame_reader()
     positions: list[np.ndarray] = []
     for each in slices:
-        try:
-            stored = load(each.file)(each.frame).reshape(each.shape)
-        except MemoryError:
-            raise
-        except Exception:  # A damaged file can make a decoder raise anything.
+        if (stored := read(each.file, each.frame)) is None:
             continue
         plane = planes[len(positions)]
         plane[:] = whole_units(stored, each.rescale)

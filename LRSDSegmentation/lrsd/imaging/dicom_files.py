@@ -4,19 +4,24 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import IO, BinaryIO, cast
 
 import pydicom
 from pydicom.dataset import Dataset
+from pydicom.filereader import read_partial
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from lrsd.errors import InputError
 from lrsd.imaging.limits import MAX_ARCHIVE_BYTES, MAX_FILES
 
 Opener = Callable[[], IO[bytes]]
+
+_PIXEL_GROUP = 0x7FE00000
+_tag = cache(Tag)
 
 
 @contextmanager
@@ -70,14 +75,20 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 def read_dataset(opener: Opener, tags: Sequence[str] | None = None, *, pixels: bool = False) -> Dataset | None:
     """A file's elements, or those of `tags`; None if it is no DICOM file."""
+    end = _PIXEL_GROUP + (0x10000 if pixels else 0)
+
+    def is_past_what_is_wanted(tag: int, _type: str | None, _length: int) -> bool:
+        # An unfinished download may go on in zeros, which would pass for millions of empty elements.
+        return not 0 < int(tag) < end
+
     with opener() as file:
-        start = file.read(132)
-        # Old archives leave the preamble out, and begin with group 2 or 8.
-        if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
+        start = file.read(134)
+        # Old archives leave the preamble out. Either way the first element is of group 2 or 8.
+        if start.removeprefix(start[:128] + b"DICM")[:2] not in (b"\x02\x00", b"\x08\x00"):
             return None
         file.seek(0)
-        wanted = None if tags is None else list(tags)
-        dataset = pydicom.dcmread(file, stop_before_pixels=not pixels, force=True, specific_tags=wanted)  # type: ignore[arg-type]
+        wanted: list[BaseTag | int] | None = None if tags is None else [_tag(keyword) for keyword in tags]
+        dataset = read_partial(cast(BinaryIO, file), is_past_what_is_wanted, force=True, specific_tags=wanted)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, little = dataset.original_encoding
         explicit = ExplicitVRLittleEndian if little else ExplicitVRBigEndian

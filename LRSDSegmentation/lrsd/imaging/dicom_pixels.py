@@ -1,7 +1,10 @@
 """The stored values of DICOM slices. pydicom reads plain ones, and SimpleITK's GDCM decodes compressed ones."""
 
+import errno
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import pixel_array
 from pydicom.uid import CTImageStorage
 
+from lrsd.errors import InputError
 from lrsd.imaging.dicom_files import Opener, read_dataset
 from lrsd.imaging.itk_files import itk_name
 
@@ -18,15 +22,40 @@ _LAYOUT = ("SamplesPerPixel", "Rows", "Columns", "BitsAllocated", "BitsStored", 
 _TAGS = (*_LAYOUT, "PhotometricInterpretation", "NumberOfFrames", "PixelData")
 
 
-def frames_of(file: Opener) -> Callable[[int], np.ndarray]:
-    """Load a file, and return the function that decodes a frame of it."""
-    dataset = read_dataset(file, _TAGS, pixels=True)
-    if dataset is None:
-        raise ValueError("no DICOM file")
-    if not dataset.file_meta.TransferSyntaxUID.is_compressed:
-        return lambda frame: pixel_array(dataset, index=frame)
-    frames = list(generate_frames(dataset.PixelData, number_of_frames=int(dataset.get("NumberOfFrames") or 1)))
-    return lambda frame: _decoded(dataset, frames[frame])
+def frame_reader() -> Callable[[Opener, int], np.ndarray | None]:
+    """A function that gives a frame of a file, or None if it is damaged. It keeps the last file that it loaded."""
+
+    @lru_cache(maxsize=1)
+    def load(file: Opener) -> tuple[Dataset, list[bytes] | None] | None:
+        with _unless_damaged():
+            dataset = read_dataset(file, _TAGS, pixels=True) or Dataset()
+            if not dataset.file_meta.TransferSyntaxUID.is_compressed:
+                return dataset, None
+            count = int(dataset.get("NumberOfFrames") or 1)
+            return dataset, list(generate_frames(dataset.PixelData, number_of_frames=count))
+        return None
+
+    def read(file: Opener, frame: int) -> np.ndarray | None:
+        if loaded := load(file):
+            dataset, packed = loaded
+            with _unless_damaged():
+                stored = pixel_array(dataset, index=frame) if packed is None else _decoded(dataset, packed[frame])
+                return stored.reshape(dataset.Rows, dataset.Columns)
+        return None
+
+    return read
+
+
+@contextmanager
+def _unless_damaged() -> Iterator[None]:
+    """A damaged file can make a decoder raise anything. Want of memory or of disk is no fault of the file."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MemoryError):
+            raise
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise InputError("The temporary folder is full, so slices cannot be decoded. Free some space.") from None
 
 
 def _decoded(source: Dataset, frame: bytes) -> np.ndarray:

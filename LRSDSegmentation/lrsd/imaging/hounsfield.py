@@ -1,6 +1,7 @@
 """Telling Hounsfield units from other values, and bringing them to one form."""
 
 import numpy as np
+from scipy import ndimage
 
 from lrsd.errors import InputError
 
@@ -11,6 +12,9 @@ Rescale = tuple[float, float]
 
 _HIGHEST = np.iinfo(np.int16).max
 _SAMPLES_PER_AXIS = 64
+_LARGEST_HOLE = 0.01
+"""As a share of a slice."""
+_NO_NUMBERS = "Whole slices or large holes in the scan hold no numbers (NaN). Give the original CT."
 
 
 def sample(array: np.ndarray) -> np.ndarray:
@@ -49,30 +53,38 @@ def _is_piecewise_constant(array: np.ndarray) -> bool:
 
 def whole_units(values: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> np.ndarray:
     """One slice as int16 HU, with padding as air."""
-    values = values.astype(np.float32) * np.float32(rescale[0]) + np.float32(rescale[1])
-    return np.rint(np.fmin(np.fmax(values, AIR), _HIGHEST)).astype(np.int16)
+    units = values.astype(np.float32)
+    units *= rescale[0]
+    units += rescale[1]
+    return np.rint(units.clip(AIR, _HIGHEST, out=units), out=units).astype(np.int16)
 
 
 def as_hounsfield(array: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> tuple[np.ndarray, int]:
     """The volume as int16 HU, and how many voxels held no number. It is copied only if it must change."""
     if array.dtype == np.int16 and rescale == (1, 0):
         return (array if array.min() >= AIR else np.maximum(array, AIR)), 0
-    units, unknown = np.empty(array.shape, np.int16), 0
+    units, unknown, measured = np.empty(array.shape, np.int16), 0, []
     for k, plane in enumerate(array):
-        units[k] = whole_units(plane, rescale)
-        if array.dtype.kind == "f" and not np.isfinite(plane).all():
-            j, i = np.nonzero(~np.isfinite(plane))
-            units[k, j, i] = whole_units(_mean_of_neighbours(array, k, j, i), rescale)
-            unknown += len(j)
+        missing = int(np.count_nonzero(~np.isfinite(plane))) if array.dtype.kind == "f" else 0
+        units[k] = whole_units(_patched(plane) if missing else plane, rescale)
+        unknown += missing
+        if missing < plane.size:
+            measured.append(k)
+    if len(measured) <= measured[-1] - measured[0]:
+        raise InputError(_NO_NUMBERS)
     return units, unknown
 
 
-def _mean_of_neighbours(array: np.ndarray, k: int, j: np.ndarray, i: np.ndarray) -> np.ndarray:
-    """Not a number where no neighbour is one: that is padding."""
-    voxels = np.stack([np.full_like(j, k), j, i], axis=-1)
-    steps = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
-    around = np.clip(voxels + steps[:, None], 0, np.subtract(array.shape, 1))
-    values = array[*np.moveaxis(around, -1, 0)]
-    known = np.isfinite(values)
-    with np.errstate(invalid="ignore"):
-        return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
+def _patched(plane: np.ndarray) -> np.ndarray:
+    """Small holes are interpolated along their rows. What reaches the slice's edge is padding."""
+    known = np.isfinite(plane)
+    patched = np.where(known, plane, -np.inf).ravel()
+    holes, count = ndimage.label(~known)
+    is_inner = np.ones(count + 1, bool)
+    is_inner[np.concatenate([[0], holes[0], holes[-1], holes[:, 0], holes[:, -1]])] = False
+    inner = np.flatnonzero(is_inner[holes])
+    if len(inner):
+        if np.bincount(holes.flat[inner]).max() > _LARGEST_HOLE * plane.size:
+            raise InputError(_NO_NUMBERS)
+        patched[inner] = np.interp(inner, np.flatnonzero(known), plane[known])
+    return patched.reshape(plane.shape)

@@ -1,9 +1,11 @@
 """Reading and writing through SimpleITK, at any path."""
 
+import re
 import shutil
 import sys
 import tempfile
 import threading
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -16,6 +18,12 @@ from lrsd.imaging.volume import Grid, Volume
 
 READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 
+_BEFORE_COMPRESSED_VOXELS = re.compile(
+    rb"(?:NRRD(?:[^\r\n]+\r?\n)+\r?\n)?(?=\x1f\x8b\x08)"
+    rb"|(?:[ -~]+\r?\n)*?CompressedData = True\r?\n(?:[^\r\n]+\r?\n)*?ElementDataFile = LOCAL\r?\n"
+)
+_NIFTI_HEADER_BYTES = 352
+_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 _ASCII_ONLY = sys.platform == "win32"
 """On Windows, ITK's formats open files through the ANSI code page."""
 _WORKING_FOLDER = threading.RLock()
@@ -37,8 +45,7 @@ def itk_name(path: Path) -> Iterator[str]:
 
 @contextmanager
 def _readable(path: Path) -> Iterator[str]:
-    # MetaImage goes by the suffix, in lower case only.
-    if _itk_can_open(path.name) and path.suffix.islower():
+    if _itk_can_open(path.name):
         with itk_name(path) as name:
             yield name
     else:
@@ -57,7 +64,23 @@ def read_image(path: Path) -> sitk.Image:
         reader.ReadImageInformation()
         check_shape(reader.GetSize()[::-1])
         check_shape((*reader.GetSize()[:2], reader.GetSize()[2] * reader.GetNumberOfComponents()))
-        return reader.Execute()
+        image = reader.Execute()
+    _check_sum(path, sitk.GetArrayViewFromImage(image).nbytes)
+    return image
+
+
+def _check_sum(path: Path, size: int) -> None:
+    """Fail on damage to a file's compressed voxels, of which ITK would return whatever came out."""
+    with path.open("rb") as file:
+        header = _BEFORE_COMPRESSED_VOXELS.match(file.read(1 << 18))
+        if header is None:
+            return
+        file.seek(header.end())
+        inflater = zlib.decompressobj(_ZLIB_OR_GZIP)
+        while not inflater.eof and size >= 0 and (piece := file.read(1 << 16)):
+            size -= len(inflater.decompress(piece))
+    if not inflater.eof:
+        raise EOFError
 
 
 def volume_of(image: sitk.Image) -> Volume:
@@ -83,6 +106,11 @@ def write_image(image: sitk.Image, path: Path, metadata: Mapping[str, str] | Non
         try:
             with itk_name(draft) as name:
                 sitk.WriteImage(image, name, useCompression=True, compressionLevel=1)
-        except RuntimeError as error:
+            # ITK overlooks a disk that fills up as the file is closed.
+            size = sitk.GetArrayViewFromImage(image).nbytes
+            _check_sum(draft, size + _NIFTI_HEADER_BYTES)
+            if draft.suffix == ".nii" and draft.stat().st_size < size + _NIFTI_HEADER_BYTES:
+                raise EOFError
+        except (RuntimeError, EOFError, zlib.error) as error:
             raise OSError(f"{path.name} could not be written") from error
         draft.replace(path)

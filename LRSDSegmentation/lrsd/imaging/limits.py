@@ -30,6 +30,6 @@ def check_shape(shape: Iterable[int]) -> None:
         )
     if math.prod(sizes[:-3]) != 1:
         raise InputError(
-            f"The image is 4-D, with {math.prod(sizes[:-3])} frames or channels. "
+            f"The image is 4-D, with {math.prod(sizes[:-3])} frames or RGB channels. "
             "Save the one that you want as a 3-D volume."
         )

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _SCANNER_SPACE = 1
+_MOST_SURPLUS = 1 << 16
 
 
 def read_nifti(path: Path) -> tuple[Volume, Rescale]:
@@ -45,7 +46,9 @@ def read_nifti(path: Path) -> tuple[Volume, Rescale]:
         for plane in array:
             if stream.readinto(plane.view(np.uint8).reshape(-1)) != plane.nbytes:
                 raise EOFError
-        stream.read(1)  # gzip checks its sum at the end.
+        # gzip checks its sum only at the end, which damage moves further off.
+        if len(stream.read(_MOST_SURPLUS + 1)) > _MOST_SURPLUS:
+            raise ValueError("more voxels than the header says")
     slope, intercept = header.get_slope_inter()
     return Volume(array, grid), (slope or 1.0, intercept or 0.0)
 

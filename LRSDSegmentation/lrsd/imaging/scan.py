@@ -37,7 +37,9 @@ def checked_scan(
     check_units(array, rescale)
     array, unknown = as_hounsfield(array, rescale)
     if unknown:
-        notes += (f"{unknown:,} voxel(s) held no number and were filled from their neighbours, or with air.",)
+        notes += (
+            f"{unknown:,} voxel(s) held no number and were interpolated or, outside the field of view, set to air.",
+        )
     upright, resampled = unsheared(Volume(array, grid))
     return Scan(upright, notes + resampled, gaps)
 
@@ -95,5 +97,5 @@ def fingerprint(volume: Volume) -> str:
     # The odd offset keeps round figures, which headers are full of, away from the edges of the millimetre bins.
     place = np.floor(np.array([volume.grid.corners.min(axis=0), volume.grid.corners.max(axis=0)]) + 0.38197)
     digest = hashlib.sha256(np.array([*array.shape, *place.ravel()], "<i8").tobytes())
-    digest.update(whole_units(sample(array)).astype("<i2").tobytes())
+    digest.update(whole_units(np.nan_to_num(sample(array), nan=AIR)).astype("<i2").tobytes())
     return digest.hexdigest()

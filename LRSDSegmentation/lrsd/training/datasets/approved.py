@@ -52,11 +52,13 @@ def approved_case(folder: Path, organ: Organ) -> LabelledCase:
 
 def approved_cases(folder: Path, organ: Organ) -> list[LabelledCase]:
     """The approved results of `organ` at or below `folder`. Unreviewed and flagged ones are passed over."""
+    from lrsd.results.folder import REPORT, is_result
+
     cases: list[LabelledCase] = []
     problems = []
-    for report in sorted(folder.rglob("report.json")):
+    for report in sorted(folder.rglob(REPORT)):
         parts = report.parent.relative_to(folder).parts
-        if any(part.startswith(".") for part in parts):
+        if any(part.startswith(".") for part in parts) or not is_result(report.parent):
             continue
         name = "-".join(parts) or folder.name
         try:

@@ -22,7 +22,7 @@ def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: Sequen
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            lines = {reader.line_num: [cell.strip() for cell in cells] for cells in reader}
+            lines = {number: [cell.strip() for cell in cells] for number, cells in enumerate(reader, 1)}
         except csv.Error as error:
             raise InputError(f"{path.name}, line {reader.line_num}, is no CSV: {error}.") from None
         for number, cells in lines.items():

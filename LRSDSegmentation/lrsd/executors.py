@@ -40,7 +40,7 @@ class WorkerDiedError(LrsdError):
 def open_executor(scheduler: str | None = None, workers: int | None = None) -> AbstractContextManager[Executor]:
     """The Dask cluster at the address `scheduler`, or else `workers` local processes of one thread each.
 
-    Leaving the context abandons the jobs that are not finished.
+    Leaving the context cancels the jobs that wait. An exception also ends the local ones that run.
     """
     if workers is not None and scheduler is not None:
         raise InputError("A Dask cluster has its own workers. Give a scheduler or a number of workers, not both.")
@@ -88,12 +88,14 @@ class _LocalProcesses(ThreadPoolExecutor):
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         return super().submit(self._in_process, fn, *args, **kwargs)
 
-    def __exit__(self, *_exception: object) -> None:
+    def __exit__(self, failure: object, *_details: object) -> None:
         self.shutdown(wait=False, cancel_futures=True)
-        self._held_end.close()
+        if failure is not None:
+            self._held_end.close()
         self.shutdown()
         for pool in self._pools.values():
             pool.shutdown()
+        self._held_end.close()
         self._lifeline.close()
 
     def _in_process(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -111,14 +112,24 @@ def training_cohort(
         raise InputError(f"Training needs at least {FEWEST_SCANS} labelled scans, and there are {len(cohort.scans)}.")
 
     def checked_organs() -> tuple[Organ, ...]:
-        for each, told in each_part(organs, progress):
-            check_cases(cohort.of(each), each, told)
-        if not is_new:
-            return organs
-        return (replace(new_organ(organ, cohort.cases, organs[0].labels), lesion_labels=organs[0].lesion_labels),)
+        progress("Checking the cases", 0.0)
+        measured = (_measured(organs[0], cohort.cases),) if is_new else organs
+        for (given, each), told in each_part(list(zip(organs, measured, strict=True)), progress):
+            check_cases(cohort.of(given), each, told)
+        return measured
 
     checked = remembered(cache / "checks" / cohort.key(), tuple[Organ, ...], checked_organs)
     return Cohort.find(dataset, checked, "Tr", segment) if is_new else cohort
+
+
+def _measured(organ: Organ, cases: Sequence[LabelledCase]) -> Organ:
+    """A new organ with its window. The check of the cases needs that, and names those that are passed over here."""
+    usable = []
+    for case in cases:
+        with suppress(InputError):
+            if case.has_image and case.masks()[0].array.any() and case.scan():
+                usable.append(case)
+    return replace(new_organ(organ.name, usable, organ.labels), lesion_labels=organ.lesion_labels) if usable else organ
 
 
 def trained_file(

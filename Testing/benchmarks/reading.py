@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import SimpleITK as sitk
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -45,8 +46,8 @@ def bare_read(path):
 
 
 def measure(read, path):
-    """CPU seconds, and the megabytes that the peak of memory rose by."""
-    memory, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    """CPU seconds, and the megabytes that the peak of memory rose by, in the units of Linux."""
+    memory, start = psutil.Process().memory_info().rss / 1024, time.process_time()
     read(path)
     return time.process_time() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory) / 1000
 

@@ -92,6 +92,8 @@ def test_a_data_sets_names_count_for_more_than_the_built_in_values(dataset):
     with pytest.raises(InputError, match='--segment from: "Milz", "Leber", "Tumor"'):
         first_masks(dataset)
     assert_clean_masks(first_masks(dataset, segment="leber"))
+    describe(dataset, labels={"Milz": 1, "Leber": 6, "Herd": 9})
+    assert_clean_masks(first_masks(dataset, replace(LIVER, labels=(1, 9), lesion_labels=(9,)), segment="Leber"))
 
 
 def test_overlapping_segments_on_a_grid_of_their_own_are_chosen_by_name(dataset):
@@ -150,6 +152,15 @@ def test_a_csv_of_pairs_is_read_as_spreadsheets_save_it(dataset, text):
     (case,) = find_cases(dataset / "pairs.csv", LIVER)
     assert (case.name, case.patient) == ("case_0", "Zoë")
     assert_clean_masks(case.masks())
+
+
+def test_a_name_or_path_is_the_same_however_its_accents_spaces_and_capitals_are_typed(dataset):
+    (dataset / "imagesTr" / "case_0.nii.gz").rename(dataset / "Zoe\u0308.nii.gz")
+    rows = ["image,label,patient,series", "Zoë.nii.gz,labelsTr/case_0.nii.gz,Ann Lee,1.0"]
+    rows.append("imagesTr/case_1.nii.gz,labelsTr/case_1.nii.gz,ann\u00a0lee,")
+    (dataset / "pairs.csv").write_text("\n".join(rows), encoding="utf-8")
+    cases = find_cases(dataset / "pairs.csv", LIVER)
+    assert [(case.patient, case.series) for case in cases] == [("Ann Lee", 1), ("Ann Lee", None)]
 
 
 def test_a_csv_may_name_dicom_series_whose_folders_share_a_name(dataset):

@@ -96,6 +96,13 @@ def test_a_clipped_scan_passes_if_it_holds_what_the_model_needs(window, organ):
     assert_same(scan.volume, clipped)
 
 
+def test_a_scan_that_merely_holds_nothing_bright_is_not_taken_for_clipped():
+    boneless = CLEAN.holding(phantom(noise=0).array.clip(max=40) + HU - phantom(noise=0).array)
+    scan = checked_scan(boneless)
+    check_window(scan, LIVER)
+    assert scan.volume.array.max() < 100
+
+
 @pytest.mark.parametrize("padded", [False, True])
 @pytest.mark.parametrize(
     ("window", "organ"),

@@ -50,7 +50,11 @@ def files_of(path: Path) -> Iterator[list[Opener]]:
 def openers(paths: Iterable[Path]) -> list[Opener]:
     found = list(islice(paths, MAX_FILES + 1))
     _check_count(len(found))
-    return [partial(path.open, "rb") for path in sorted(found) if path.is_file()]
+    return [partial(_open, path) for path in sorted(found) if path.is_file()]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _check_count(count: int) -> None:

@@ -72,8 +72,9 @@ def _read_volume(path: Path) -> tuple[Volume, Rescale]:
 @contextmanager
 def refusing_damage(path: Path) -> Iterator[None]:
     """Turn the libraries' failures into refusals. Their own words stay out, as they may quote a header."""
-    name = case_label(path)
+    name = path.name
     try:
+        name = case_label(path)
         if not path.exists():
             raise InputError(f"There is no file or folder {path}. Check the path.")
         if path.is_file() and path.stat().st_size == 0:

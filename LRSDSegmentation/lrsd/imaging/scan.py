@@ -58,12 +58,15 @@ def _check_size(grid: Grid) -> None:
 def check_window(scan: Scan, organ: Organ) -> None:
     """Refuse a scan that was clipped to a window which lacks values that the organ's model needs."""
     values = sample(scan.volume.array)
-    darkest, brightest = np.percentile(values[values > AIR], [0.05, 99.95])
+    values = values[values > AIR]
+    darkest, brightest = np.percentile(values, [0.05, 99.95])
+    # Every body has fat and air around it, but a small field may well lack anything bright.
+    is_saturated = np.mean(values >= brightest - 1) > 0.003
     slack = 0.05 * (organ.window[1] - organ.window[0])
     # What is brighter than both the organ and its lesions is merely "not organ", however bright.
     brightest_tissue = max(organ.healthy_hu[1], (organ.lesion_hu or organ.window)[1])
     low, high = organ.window[0] + slack, min(organ.window[1] - slack, brightest_tissue)
-    if darkest > low or brightest < high:
+    if darkest > low or (is_saturated and brightest < high):
         raise InputError(
             f"The scan seems clipped to a window: it holds {darkest:.0f} to {brightest:.0f} HU, and the "
             f"{organ.title.lower()} model needs {low:.0f} to {high:.0f} HU. Give the CT with its full range of values."
@@ -88,7 +91,7 @@ def along_patient_axes(volume: Volume) -> np.ndarray:
     """A view of the array whose axes run as nearly as they can to superior, posterior and left."""
     cosines = (volume.grid.steps / np.array(volume.grid.spacing)[::-1, None])[:, ::-1]
     axes = max(permutations(range(3)), key=lambda order: np.abs(cosines[order, range(3)]).sum())
-    return np.flip(volume.array.transpose(axes), [n for n, axis in enumerate(axes) if cosines[axis, n] < 0])
+    return np.flip(volume.array.transpose(axes), tuple(n for n, axis in enumerate(axes) if cosines[axis, n] < 0))
 
 
 def fingerprint(volume: Volume) -> str:

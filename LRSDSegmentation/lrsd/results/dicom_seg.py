@@ -84,7 +84,8 @@ def _sources(slices: list["Slice"], mask: Volume) -> tuple[list["Dataset"], list
     headers, frames = [], []
     for file in dict.fromkeys(each.file for each in near):
         if (header := read_dataset(file)) is not None:
-            header.update({keyword: None for keyword in _MAY_BE_EMPTY if keyword not in header})
+            for keyword in _MAY_BE_EMPTY:
+                header.setdefault(keyword)
             header.SliceThickness = header.get("SliceThickness") or 1
             headers.append(header)
             frames += [by_frame.get((file, frame)) for frame in range(int(header.get("NumberOfFrames") or 1))]

@@ -35,7 +35,7 @@ def read_description(dataset: Path) -> Description:
         raise InputError(f"dataset.json is not valid JSON, at line {error.lineno}: {error.msg}.") from None
     except UnicodeDecodeError:
         raise InputError("dataset.json is not UTF-8 text. Save it as UTF-8.") from None
-    except (AttributeError, TypeError, ValueError):
+    except (AttributeError, OverflowError, TypeError, ValueError):
         raise InputError(
             'dataset.json is not laid out as the Decathlon\'s or nnU-Net\'s. Write "labels": {"liver": 1}, for one.'
         ) from None

@@ -1,11 +1,12 @@
 """The cases of a Decathlon or nnU-Net folder, of a CSV of pairs, or of approved results."""
 
-import os
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from lrsd.errors import InputError
 from lrsd.imaging.reading import SCAN_SUFFIXES, case_label
@@ -49,7 +50,13 @@ def find_cases(dataset: Path, organ: Organ, *, split: Split = "Tr", segment: str
         )
     repeated = [name for name, count in Counter(case.name for case in cases).items() if count > 1]
     refuse_cases([(name, "A duplicate: several cases have this name.") for name in repeated])
-    return cases
+    spellings: dict[str, str] = {}
+    return [replace(case, patient=spellings.setdefault(_plain(case.patient), case.patient)) for case in cases]
+
+
+def _plain(name: str) -> str:
+    """A name without what typing and systems vary: capitals, kinds of space, and how accents are encoded."""
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def _entries(folder: Path) -> list[tuple[str, Path]]:
@@ -91,15 +98,15 @@ def _with_patients(dataset: Path, cases: list[LabelledCase]) -> list[LabelledCas
     patients: dict[str, str] = {}
     for line, row in read_rows(table, _PATIENT_COLUMNS, ("case", "patient")).items():
         name = case_label(row["case"]) if row["case"].lower().endswith(SCAN_SUFFIXES) else row["case"]
-        if patients.setdefault(name.casefold(), row["patient"]) != row["patient"] and name:
+        if patients.setdefault(_plain(name), row["patient"]) != row["patient"] and name:
             raise InputError(f"cases.csv, line {line}, gives {name} a second patient. Keep one row for each case.")
-    unlisted = [case.name for case in cases if case.has_image and case.name.casefold() not in patients]
-    known = {case_label(path).casefold() for path in (*dataset.glob("*T[rs]/*"), *dataset.iterdir())}
+    unlisted = [case.name for case in cases if case.has_image and _plain(case.name) not in patients]
+    known = {_plain(case_label(path)) for path in (*dataset.glob("*T[rs]/*"), *dataset.iterdir())}
     # A case may be new and a row left over, but both at once look like a name that was mistyped.
-    if unlisted and (strays := sorted(patients.keys() - known - {case.name.casefold() for case in cases} - {""})):
+    if unlisted and (strays := sorted(patients.keys() - known - {_plain(case.name) for case in cases} - {""})):
         fault = f'It has no row in cases.csv, whose row "{strays[0]}" names no case.'
         refuse_cases([(name, fault) for name in unlisted])
-    return [replace(case, patient=patients.get(case.name.casefold()) or case.patient) for case in cases]
+    return [replace(case, patient=patients.get(_plain(case.name)) or case.patient) for case in cases]
 
 
 def _listed(table: Path, organ: Organ, split: Split, segment: str | None) -> list[LabelledCase]:
@@ -129,18 +136,21 @@ def _pair(folder: Path, row: Row, organ: Organ, segment: str | None) -> Labelled
         raise InputError("It names no label.")
     if labels.is_dir():
         return approved_case(labels, organ)
-    if row["series"] and not row["series"].isdecimal():
+    number = row["series"].removesuffix(".0")  # As pandas writes a column with blanks.
+    if number and not number.isdecimal():
         raise InputError(f'Its series is "{row["series"]}". Write a whole number.')
-    name, series = case_label(image or labels), int(row["series"]) if row["series"] else None
+    name, series = case_label(image or labels), int(number) if number else None
     named = read_description(folder).labels
     return LabelledCase(name, name, organ, image, labels, lesions, row["segment"] or segment, named, series)
 
 
 def _located(folder: Path, cell: str) -> Path | None:
-    """Paths count from the CSV's folder, and may have been written on Windows."""
+    """Paths count from the CSV's folder, and may have been written on Windows or macOS."""
     if not cell:
         return None
-    path = folder / cell.replace("\\", "/")
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        raise InputError(f'There is no file "{cell}". Paths count from the folder of the CSV.')
-    return path
+    for spelling in (cell, normalize("NFC", cell), normalize("NFD", cell)):
+        path = folder / spelling.replace("\\", "/")
+        with suppress(OSError):
+            if path.exists():
+                return path
+    raise InputError(f'There is no file "{cell}". Paths count from the folder of the CSV.')

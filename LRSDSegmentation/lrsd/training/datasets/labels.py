@@ -36,7 +36,8 @@ def read_masks(path: Path, organ: Organ, segment: str | None, named: Sequence[Se
         return whole, whole.holding(union([Segment("", lesion_values)])) if lesion_values else None
 
     others = [each for each in segments if each not in chosen]
-    lesion_segments = [each for each in segments if _is_lesion(each.name, organ)]
+    given = set() if _has_default_values(organ) else set(organ.lesion_labels)
+    lesion_segments = [each for each in segments if _is_lesion(each.name, organ) or set(each.values) <= given]
     mask = union(chosen)
     if not lesion_segments:
         return layers[0].holding(mask), None
@@ -55,13 +56,18 @@ def _by_name(segments: Sequence[Segment], organ: Organ, segment: str | None) -> 
             if not any(_words(each.name) == _words(name) for each in segments):
                 raise InputError(f'It has no segment "{name.strip()}". {_choose_from(segments)}')
         return [each for each in segments if _words(each.name) in map(_words, names)]
-    # A built-in organ's values are a mere default: in another data set, 1 may be the spleen.
-    if organ.name not in ORGANS or organ.labels != ORGANS[organ.name].labels:
+    if not _has_default_values(organ):
         return []
     chosen = [each for each in segments if _words(each.name) == _words(organ.name)]
     if not chosen and any(value not in organ.labels for each in segments for value in each.values):
         raise InputError(f'It has no segment "{organ.title.lower()}". {_choose_from(segments)}')
     return chosen
+
+
+def _has_default_values(organ: Organ) -> bool:
+    """Names count for more than such values: in another data set, 1 may be the spleen."""
+    built_in = ORGANS.get(organ.name)
+    return built_in is not None and (organ.labels, organ.lesion_labels) == (built_in.labels, built_in.lesion_labels)
 
 
 def _choose_from(segments: Sequence[Segment]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from lrsd.atlas.lesions import correct_images
 from lrsd.atlas.likelihood import Tissue
@@ -27,6 +28,7 @@ _MOST_ATLASES = 8
 _SURE = 0.9
 """The paper's T_PA."""
 _REGISTRATION_ERROR_MM = 4.0
+_FAINTEST_LESION_HU = 15.0
 _TEMPLATE_PLANS = TEMPLATE_PLAN, Plan((40.0,), iterations=60)
 _EACH_ATLAS_PLANS = (
     Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0),
@@ -90,13 +92,13 @@ def _fit_members(
     mean_volumes = atlas.volumes(mean, level_hu)
     volumes = [atlas.volumes(member, level_hu) for member in members]
 
-    def registered(warps: list[Warp], target: Volume, stage: int) -> list[Warp]:
+    def registered(warps: list[Warp], stage: int, lesions: np.ndarray | None = None) -> list[Warp]:
         """One warp for each member, or one for them all."""
         if settings.registration == "each-atlas":
             plan = _EACH_ATLAS_PLANS[stage]
-            return [improved(warp, *pair, target, plan) for warp, pair in zip(warps, volumes, strict=True)]
+            return [improved(warp, *pair, image, plan, lesions) for warp, pair in zip(warps, volumes, strict=True)]
         if settings.registration == "template":
-            return [improved(warps[0], *mean_volumes, target, _TEMPLATE_PLANS[stage])]
+            return [improved(warps[0], *mean_volumes, image, _TEMPLATE_PLANS[stage], lesions)]
         return warps
 
     def carried(warps: list[Warp], which: int, region: np.ndarray) -> np.ndarray:
@@ -107,7 +109,7 @@ def _fit_members(
     def averaged(warps: list[Warp]) -> Warp:
         return Warp(np.mean([warp.points for warp in warps], axis=0), image.grid)
 
-    warps = registered([start] * len(members), image, 0) if settings.registration == "each-atlas" else [match.warp]
+    warps = registered([start] * len(members), 0) if settings.registration == "each-atlas" else [match.warp]
     corrected = image
     for _ in range(0 if settings.atlas == "conventional" else 1 if settings.registration == "landmarks" else _ROUNDS):
         warp = averaged(warps)
@@ -118,13 +120,20 @@ def _fit_members(
             region, corrected = surroundings(label, REACH_MM), image.holding(image.array.copy())
             matrix = np.vstack([image.array[region], carried(warps, 0, region)])
             corrected.array[region] = correct_images(matrix, label.array[region], slice(1))[0]
-        warps = registered(warps, corrected, 1)
+        # A painted-over lesion would end in a false edge at the prior's border, so it is left out instead.
+        warps = registered(warps, 1, _lesion_zone(image.array - corrected.array, label.array))
 
     warp = averaged(warps)
     region, prior = surroundings(warp.pull(mean_volumes[1]), REACH_MM), np.zeros(image.grid.shape, np.float32)
     weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in carried(warps, 0, region)]
     prior[region] = np.average(carried(warps, 1, region), axis=0, weights=weights)
     return image.holding(prior), corrected, warp
+
+
+def _lesion_zone(sparse: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """Gross errors in the organ that are thicker than a misregistered rim, and two voxels around them."""
+    thick = ndimage.binary_opening((np.abs(sparse) > _FAINTEST_LESION_HU) & (label > 0.5))
+    return ndimage.binary_dilation(thick, iterations=2)
 
 
 def first_mask(patient: PatientAtlas) -> Volume:

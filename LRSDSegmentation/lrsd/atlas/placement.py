@@ -1,5 +1,7 @@
 """Registering an atlas to a scan. A warp here takes the scan's voxels to the atlas's space."""
 
+import numpy as np
+
 from lrsd.atlas.model import surroundings
 from lrsd.imaging.registration import Plan, register_affine, register_spline
 from lrsd.imaging.transforms import Affine, chain
@@ -17,7 +19,11 @@ def place_template(template: Volume, label: Volume, image: Volume, located: Affi
     return Warp(found.undo(located.undo(image.grid.points())), image.grid)
 
 
-def improved(warp: Warp, moving: Volume, label: Volume, target: Volume, plan: Plan) -> Warp:
-    """`warp`, after one more B-spline registration of `moving` to `target`."""
+def improved(
+    warp: Warp, moving: Volume, label: Volume, target: Volume, plan: Plan, ignored: np.ndarray | None = None
+) -> Warp:
+    """`warp`, after one more B-spline registration of `moving` to `target`, but for its `ignored` voxels."""
     region = surroundings(warp.pull(label), REACH_MM)
+    if ignored is not None:
+        region &= ~ignored
     return chain(register_spline(target, warp.pull(moving), region, plan).warp(target.grid), warp)

@@ -20,8 +20,11 @@ _POSITIONS = 6
 """Searched on either side: Table 3's n_s."""
 _LENGTH = 2 * _SAMPLES + 1
 _PATCHES = 162
-_FLAT_HU = 20.0
-"""Added to a profile's total change, so that noise in even tissue is not scaled up into an edge."""
+_STEP_VOXELS = 2 / 3
+"""Our pyramid is coarser than the paper's, and profiles of whole voxels would reach into other organs."""
+_FLAT_HU = 1.0
+"""Added to a profile's total change. More would make even tissue a cheap match, and draw the surface inwards."""
+_COST_OF_A_STEP = 0.04
 _SHRINKAGE = 0.1
 
 
@@ -50,7 +53,7 @@ def train_profiles(examples: Iterable[Example], spacings: Sequence[float]) -> Pr
         profiles.append([_of_example(example, spacing) for spacing in spacings])
     shares = patient_shares(patients)
     by_level = zip(spacings, np.swapaxes(profiles, 0, 1), strict=True)
-    return Profiles(tuple(_summary(float(spacing), samples, shares) for spacing, samples in by_level))
+    return Profiles(tuple(_summary(_STEP_VOXELS * spacing, samples, shares) for spacing, samples in by_level))
 
 
 def profile_targets(profiles: Profiles, image: Volume, landmarks: np.ndarray, level: int) -> np.ndarray:
@@ -58,15 +61,15 @@ def profile_targets(profiles: Profiles, image: Volume, landmarks: np.ndarray, le
     model = profiles.levels[level]
     candidates = _profiles(image, landmarks, model.step_mm, _POSITIONS)
     costs = np.square((candidates - model.means[:, None]) @ model.whitening[_patches()].astype(np.float32)).sum(axis=2)
-    # Neighbours pool their evidence, as one profile alone is easily misled. A tie leaves the landmark in place.
+    # Neighbours pool their evidence, as one profile alone is easily misled.
     steps = np.arange(-_POSITIONS, _POSITIONS + 1)
-    best = (diffuse(np.log1p(costs), 2) + 0.01 * np.abs(steps)).argmin(axis=1)
+    best = (diffuse(np.log1p(costs), 5) + _COST_OF_A_STEP * np.abs(steps)).argmin(axis=1)
     return landmarks + model.step_mm * steps[best, None] * normals(landmarks)
 
 
 def _of_example(example: Example, spacing: float) -> np.ndarray:
-    grid = Grid.around(example.landmarks, spacing, (_SAMPLES + 2) * spacing)
-    return _profiles(denoise(resample(example.image, grid)), example.landmarks, spacing, 0)[:, 0]
+    grid = Grid.around(example.landmarks, spacing, _SAMPLES * spacing)
+    return _profiles(denoise(resample(example.image, grid)), example.landmarks, _STEP_VOXELS * spacing, 0)[:, 0]
 
 
 def _profiles(image: Volume, landmarks: np.ndarray, step_mm: float, positions: int) -> np.ndarray:

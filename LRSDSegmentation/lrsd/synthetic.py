@@ -73,7 +73,7 @@ def _surroundings(model: Model, shape: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def _in_a_body(image: Volume, grid: Grid) -> np.ndarray:
-    """`image` on `grid`, parted into fat and soft tissue where the mean blends them, in a rounded trunk with air around."""
+    """`image` on `grid`, with fat and soft tissue told apart again, in a rounded trunk with air around."""
     values = resample(image, grid).array
     blended = (values > _FAT_HU) & (values < 50)
     values = np.where(blended, _FAT_HU + 150 * expit((values + 25) / 9), values)

@@ -14,7 +14,8 @@ from lrsd.imaging.volume import Grid, Volume, triple
 
 Window = tuple[float, float]
 
-_SLAB_VOXELS = 1 << 21
+_SLAB_VOXELS = 1 << 17
+_BAND_ROWS = 32
 _PARALLEL_WITHIN_VOXELS = 0.02
 
 
@@ -60,41 +61,57 @@ def smooth(volume: Volume, sigma_mm: ArrayLike) -> Volume:
     return volume.holding(_mix(volume.array, weights, None))
 
 
-def _anti_aliasing(step: ArrayLike) -> np.ndarray:
+def _anti_aliasing(step: float) -> float:
     """The sigma, in source voxels, that widens them to the size of voxels `step` times as large."""
-    return np.sqrt(np.maximum(np.square(step) - 1, 0) / 8)
+    return (max(step**2 - 1, 0) / 8) ** 0.5
 
 
-def _weights(positions: np.ndarray, size: int, sigma: ArrayLike) -> np.ndarray:
+def _weights(positions: np.ndarray, size: int, sigma: float) -> np.ndarray:
     """The matrix that blurs `size` samples by `sigma` and reads them at `positions`."""
     positions = np.clip(positions, 0, size - 1)
-    samples = np.arange(size)
     below = positions.astype(int)
-    weights = np.zeros((len(positions), size))
-    for centre, share in ((below, 1 - (positions - below)), (np.minimum(below + 1, size - 1), positions - below)):
-        distance = (samples - centre[:, None]) / np.maximum(sigma, 1e-3)
-        kernel = np.where(np.abs(distance) < 3.5, np.exp(-0.5 * np.minimum(distance**2, 50)), 0)
-        weights += kernel * (share / kernel.sum(axis=1))[:, None]
-    return weights.astype(np.float32)
+    taps = np.arange(-int(3.2 * sigma), int(3.2 * sigma) + 1)
+    kernel = np.exp(-0.5 * np.square(taps / max(sigma, 1e-3)))
+    weights = np.zeros(len(positions) * size)
+    for centre, share in ((below, 1 - (positions - below)), (below + 1, positions - below)):
+        cells = size * np.arange(len(positions))[:, None] + np.clip(centre[:, None] + taps, 0, size - 1)
+        weights += np.bincount(cells.ravel(), np.outer(share, kernel / kernel.sum()).ravel(), len(weights))
+    return weights.reshape(-1, size).astype(np.float32)
 
 
 def _mix(array: np.ndarray, weights: list[np.ndarray], window: Window | None) -> np.ndarray:
     """Apply one matrix along each axis, reading only what they use, a slab at a time."""
-    used = [np.flatnonzero(matrix.any(axis=0)) for matrix in weights]
-    box = tuple(slice(columns[0], columns[-1] + 1) for columns in used)
+    box = tuple(map(_used_columns, weights))
     array = array[box]
-    along_k, along_j, along_i = (
-        np.ascontiguousarray(matrix[:, part]) for matrix, part in zip(weights, box, strict=True)
-    )
-    planes = np.empty((len(array), len(along_j), len(along_i)), np.float32)
+    along_k, along_j, along_i = (_bands(matrix[:, part]) for matrix, part in zip(weights, box, strict=True))
+    shape = tuple(map(len, weights))
+    planes = np.empty((len(array), *shape[1:]), np.float32)
     thickness = max(1, _SLAB_VOXELS // array[0].size)
     for first in range(0, len(array), thickness):
-        slab = array[first : first + thickness].astype(np.float32, order="C")
-        if window is not None:
-            np.clip(slab, *window, out=slab)
-        rows = (slab.reshape(-1, slab.shape[2]) @ along_i.T).reshape(*slab.shape[:2], -1)
-        np.matmul(along_j, rows, out=planes[first : first + thickness])
-    return (along_k @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+        slab = np.ascontiguousarray(array[first : first + thickness], np.float32)
+        lines = (slab if window is None else np.clip(slab, *window)).reshape(-1, slab.shape[2])
+        mixed = np.empty((len(lines), shape[2]), np.float32)
+        for rows, columns, band in along_i:
+            np.matmul(lines[:, columns], band.T, out=mixed[:, rows])
+        mixed = mixed.reshape(*slab.shape[:2], -1)
+        for rows, columns, band in along_j:
+            np.matmul(band, mixed[:, columns], out=planes[first : first + thickness, rows])
+    result = np.empty(shape, np.float32)
+    for rows, columns, band in along_k:
+        np.matmul(band, planes.reshape(len(planes), -1)[columns], out=result.reshape(shape[0], -1)[rows])
+    return result
+
+
+def _used_columns(matrix: np.ndarray) -> slice:
+    used = np.flatnonzero(matrix.any(axis=0))
+    return slice(used[0], used[-1] + 1)
+
+
+def _bands(matrix: np.ndarray) -> list[tuple[slice, slice, np.ndarray]]:
+    """A banded matrix as dense blocks, so that the cost grows with the volume and not with its length as well."""
+    rows = [slice(first, first + _BAND_ROWS) for first in range(0, len(matrix), _BAND_ROWS)]
+    columns = [_used_columns(matrix[part]) for part in rows]
+    return [(*block, np.ascontiguousarray(matrix[block])) for block in zip(rows, columns, strict=True)]
 
 
 def _resample_oblique(volume: Volume, grid: Grid, window: Window | None, fill: float | None) -> Volume:

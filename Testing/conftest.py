@@ -46,3 +46,21 @@ def scan_file(patient, tmp_path_factory):
     path = tmp_path_factory.mktemp("scan") / "patient.nii.gz"
     write_volume(patient.scan, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def own_dataset(tmp_path_factory):
+    """Tiny phantoms of an organ that the package does not know: five to train on and two to measure on."""
+    from support.commands import write_dataset
+
+    return write_dataset(tmp_path_factory.mktemp("dataset"))
+
+
+@pytest.fixture(scope="session")
+def own_model(own_dataset, tmp_path_factory):
+    """The file of a full model of that organ, `support.commands.ORGAN`, made by `lrsd train`."""
+    from support.commands import ROUGH_TRAINING, succeeds
+
+    path = tmp_path_factory.mktemp("model") / "own.lrsd"
+    succeeds("train", own_dataset, "-o", path, *ROUGH_TRAINING)
+    return path

@@ -20,9 +20,12 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
-    def write_csv(self, path: Path) -> None:
+    def write_csv(self, path: Path | str) -> None:
         # Without the byte order mark, Excel garbles names that are not ASCII.
-        with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        with (
+            replacing(Path(path)) as partial,
+            partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+        ):
             csv.writer(file).writerows([self.headings, *([_stored(cell) for cell in row] for row in self.rows)])
 
     def markdown(self) -> str:

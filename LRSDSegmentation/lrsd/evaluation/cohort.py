@@ -129,7 +129,12 @@ def _measured(organ: Organ, cases: Sequence[LabelledCase]) -> Organ:
         with suppress(InputError):
             if case.has_image and case.masks()[0].array.any() and case.scan():
                 usable.append(case)
-    return replace(new_organ(organ.name, usable, organ.labels), lesion_labels=organ.lesion_labels) if usable else organ
+    if not usable:
+        return organ
+    found = new_organ(organ.name, usable, organ.labels)
+    # Caches go by the organ's text, so it must read the same before and after it is stored.
+    low, high = map(float, found.healthy_hu)
+    return replace(found, healthy_hu=(low, high), lesion_labels=organ.lesion_labels)
 
 
 def trained_file(

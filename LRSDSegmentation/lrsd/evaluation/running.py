@@ -147,12 +147,12 @@ def _outcomes(
     if cache is None:
         return scored()
     labelled = [(case.name, case.organ, case.key()) for case in cases]
-    key = key_of(_engine(), settings, [each.hash for each in models], labelled)
+    key = key_of(engine_hash(), settings, [each.hash for each in models], labelled)
     return remembered(cache / "scores" / key, tuple[Outcome, ...], scored)
 
 
 @cache
-def _engine() -> str:
+def engine_hash() -> str:
     """A hash of this package's source, so that no score is reported for code that did not earn it."""
     sources = sorted(Path(api.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

@@ -8,7 +8,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
@@ -34,7 +34,7 @@ _THREAD_VARIABLES = (
 
 
 class WorkerDiedError(LrsdError):
-    """A job ended every process that tried it."""
+    """A job ended every process that tried it, or its cluster went away."""
 
 
 def open_executor(scheduler: str | None = None, workers: int | None = None) -> AbstractContextManager[Executor]:
@@ -59,7 +59,7 @@ def given_or_local(executor: Executor | None) -> AbstractContextManager[Executor
 @contextmanager
 def _cluster(scheduler: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as cause:
         raise InputError('A scheduler needs Dask. Install it with: pip install "dask[distributed]"') from cause
     try:
@@ -72,6 +72,10 @@ def _cluster(scheduler: str) -> Iterator[Executor]:
         executor = client.get_executor(pure=False)
         try:
             yield executor
+        except KilledWorker as cause:
+            raise WorkerDiedError("Several of the cluster's workers died on one job. Give them more memory.") from cause
+        except CancelledError as cause:
+            raise WorkerDiedError("The scheduler went away. Start it, and run the same command to resume.") from cause
         finally:
             executor.shutdown(wait=False)
 

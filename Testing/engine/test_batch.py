@@ -149,7 +149,7 @@ def test_an_address_without_a_scheduler_is_refused(root, monkeypatch):
 
 
 def test_dask_gives_the_local_model_and_results_though_a_worker_is_killed(root, own_dataset, own_model, tmp_path):
-    with cluster(tmp_path) as (client, workers):
+    with cluster(tmp_path) as (client, processes):
         scheduler = "--scheduler", client.scheduler.address
         succeeds("train", own_dataset, "-o", tmp_path / "dask.lrsd", "--no-measure", *ROUGH_TRAINING, *scheduler)
         assert load_models(ORGAN, tmp_path / "dask.lrsd")[0].hash == load_models(ORGAN, own_model)[0].hash
@@ -159,9 +159,15 @@ def test_dask_gives_the_local_model_and_results_though_a_worker_is_killed(root, 
         with ThreadPoolExecutor(1) as background:
             batch = background.submit(succeeds, "batch", root / "scans", "-o", root / "dask", *own, *scheduler)
             wait_until(lambda: all(client.processing().values()))
-            workers["a"].kill()
+            processes["a"].kill()
             assert "4 scans: 4 good." in batch.result()
-        assert len(client.nthreads()) == 1
+            assert len(client.nthreads()) == 1
+
+            batch = background.submit(refusal, "batch", root / "scans", "-o", root / "cut", *own, *scheduler)
+            wait_until(lambda: all(client.processing().values()))
+            client.close()  # or it would spend half a minute on reconnecting
+            processes["scheduler"].kill()
+            assert "The scheduler went away" in batch.result(timeout=120)
     for entry in list_results(root / "results"):
         for name in ("mask.nii.gz", "lesions.nii.gz"):
             assert (root / "dask" / entry.folder.name / name).read_bytes() == (entry.folder / name).read_bytes()

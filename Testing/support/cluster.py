@@ -15,7 +15,7 @@ _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBE
 
 @contextmanager
 def cluster(folder):
-    """Yields a client and the workers' processes by name."""
+    """Yields a client and the processes by name: "scheduler", "a" and "b"."""
     from distributed import Client
 
     with ExitStack() as stack:
@@ -29,10 +29,10 @@ def cluster(folder):
             return process
 
         described = folder / "scheduler.json"
-        start("scheduler", "--port", "0", "--scheduler-file", described)
+        scheduler = start("scheduler", "--port", "0", "--scheduler-file", described)
         wait_until(lambda: described.exists() and described.read_text().rstrip().endswith("}"))
         address = json.loads(described.read_text())["address"]
         workers = {name: start("worker", address, "--name", name, "--nthreads", "1", "--no-nanny") for name in "ab"}
         client = stack.enter_context(Client(address, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
-        yield client, workers
+        yield client, workers | {"scheduler": scheduler}

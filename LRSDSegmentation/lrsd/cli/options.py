@@ -40,6 +40,9 @@ LesionLabels = Annotated[
 ]
 Segment = Annotated[str | None, typer.Option(metavar="NAME[,NAME]", help="The organ's segments, by name.")]
 Effort = Annotated[float, typer.Option(metavar="SHARE", help="Below 1, a quicker and rougher model.")]
+PopulationOnly = Annotated[
+    bool, typer.Option("--population-only", help="Keep statistics only, and no patient's image or shape.")
+]
 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")]
 Workers = Annotated[

@@ -1,21 +1,24 @@
 """Border points as changes to a mask. Each keeps the voxels that it changed, so stored work is never computed anew."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
+from lrsd.correction.neighbourhood import Neighbourhood
 from lrsd.correction.pinning import border_faces, bridge, pin
-from lrsd.correction.refit import refit
+from lrsd.correction.refit import Refit, beside, learned_odds, reaching
 from lrsd.correction.specks import body, cavities
 from lrsd.finish import border_score
 from lrsd.fit import Fit
-from lrsd.imaging.regions import bounds, hull, reframe, stamp, tight, union
+from lrsd.imaging.regions import bounds, hull, overlap, reframe, stamp, tight, union
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Grid, Triple, Volume
 
 _SEAM_MM = 6.0
+_SAME_POINT_MM = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,62 +49,92 @@ class Corrector:
 
     def click(self, mask: Volume, point: Triple, earlier: Sequence[Click]) -> Click:
         """The change to `mask` that brings the nearest organ's border to `point`, and keeps it at `earlier` points."""
-        values = range(1, len(self.fits) + 1)
-        for value in values:
-            if len(border_faces(mask, point, value)):
-                nothing = union(mask.grid, [])
-                return Click(point, value, nothing, nothing)
-        gap, value = min((_gap(mask, value, point), value) for value in values)
-        fit = self.fits[value - 1]
-        organ = mask.holding(mask.array == value)
-        held = [click.point for click in earlier if click.value == value]
-        before, after = refit(organ, self.ct, fit, point, held, gap)
-        changed = after.holding((before.array > 0) != (after.array > 0))
-        stamp_point = np.round(after.grid.indices(point)).astype(int)
-        changed.array[tuple(stamp_point)] = True
+        gap, value = min((gap_mm(mask, value, point), value) for value in range(1, len(self.fits) + 1))
+        ours = [click for click in earlier if click.value == value and click.is_met(mask)]
+        held = [click.point for click in ours]
+        met = len(border_faces(mask, point, value)) > 0
+        nothing = Click(point, value, union(mask.grid, []), union(mask.grid, []))
+        if met and any(math.dist(point, other) < _SAME_POINT_MM for other in held):
+            return nothing
 
-        near = hull(self.ct.grid, [changed.grid.cropped(bounds(changed.array))], _SEAM_MM + max(mask.grid.spacing))
-        score = border_score(after, reframe(self.ct, near), fit.organ)
-        # The new border fades into the old one, which stays as it is to the voxel.
-        away = ndimage.distance_transform_edt(~changed.array) * after.grid.spacing[0]
-        share = resample(after.holding(np.clip(1.5 - 1.5 * away / _SEAM_MM, 0, 1)), near, fill=0.0).array
-        was = reframe(organ, near).array
-        score = score.holding(share * np.clip(score.array, -4, 4) + (1 - share) * np.where(was, 1, -1))
-        pin(score, point)
+        fit, organ = self.fits[value - 1], mask.holding(mask.array == value)
+        around = Neighbourhood.of(organ, self.ct, fit, point, held, gap, not value_at(organ, point))
+        own, *others = [(side, learned_odds(side)) for side in around.sides()]
+        extras = [refit for side in ([own, *others] if met else others) if (refit := beside(*side, held))]
+        if met and not extras:
+            return nothing
 
-        grid = hull(mask.grid, [mask.grid.cropped(bounds(organ.array)), near], max(mask.grid.spacing))
-        old = reframe(organ, grid)
-        fixed = self._fixed(mask, grid, earlier)
-        new = old.holding(old.array.copy())
-        stamp(new, score.holding(score.array > 0), True)
-        stamp(new, score.holding(score.array <= 0), False)
-        new = self._tidy(old, new, fixed)
-        if not len(border_faces(new, point)):
-            bridge(new, point, fixed.holding(~fixed.array))
+        grid = hull(mask.grid, [mask.grid.cropped(bounds(organ.array)), around.grid], max(mask.grid.spacing))
+        old, locked, pins = reframe(organ, grid), reframe(self.locked, grid), _pins(mask, grid, ours)
+        locked.array[_pins(mask, grid, [click for click in earlier if click.value != value]).array] = True
+        # A narrow way to the point can be lost between thick slices.
+        for passage in (0.0, around.voxel_mm + max(grid.spacing)):
+            refits = extras if met and not passage else [*extras, reaching(*own, held, passage)]
+            score = self._score(refits, old, fit, point)
+            pin(score, point)
+            new = self._tidy(old, score, locked, pins)
+            if len(border_faces(new, point)):
+                break
+        _meet(new, [point, *held], locked)
         added, removed = new.array & ~old.array, old.array & ~new.array
         return Click(point, value, tight(new.holding(added)), tight(new.holding(removed)))
 
-    def _fixed(self, mask: Volume, grid: Grid, earlier: Sequence[Click]) -> Volume:
-        fixed = reframe(self.locked, grid)
-        for click in earlier:
-            voxels = border_faces(mask, click.point, click.value).reshape(-1, 3)
-            places = mask.grid.points(voxels)
-            fixed.array[tuple(np.round(grid.indices(places[grid.contains(places)])).astype(int).T)] = True
-        return fixed
+    def _score(self, refits: Sequence[Refit], old: Volume, fit: Fit, point: Triple) -> Volume:
+        """The fine finish of refits. It fades into the old border, which stays as it is to the voxel."""
+        lattice = refits[0].turning.grid
+        seam = max(_SEAM_MM, 3 * lattice.spacing[0])
+        extent = np.vstack([point, *(tight(refit.turning).grid.corners for refit in refits)])
+        box = lattice.box(extent, seam + lattice.spacing[0])
+        ct = reframe(self.ct, hull(self.ct.grid, [lattice.cropped(box)], max(old.grid.spacing)))
+        was = reframe(old, ct.grid).array
+        score = np.where(was, np.float32(1), np.float32(-1))
+        for refit in refits:
+            turning = refit.turning.cropped(box)
+            away = ndimage.distance_transform_edt(~turning.array) * lattice.spacing[0]
+            share = resample(turning.holding(np.clip(2 - 2 * away / seam, 0, 1)), ct.grid, fill=0.0).array
+            # Each refit only adds, or only removes.
+            share *= was != refit.adding
+            score += share * (border_score(refit.evidence, ct, fit.organ).array - score)
+        return ct.holding(score)
 
-    def _tidy(self, old: Volume, new: Volume, fixed: Volume) -> Volume:
-        """Put fixed voxels back, drop what the click has cut off, and fill what it has enclosed."""
-        np.copyto(new.array, old.array, where=fixed.array)
-        new = body(new, self.scan_grid, fixed)
+    def _tidy(self, old: Volume, score: Volume, locked: Volume, pins: Volume) -> Volume:
+        """The organ with the border of `score`, without what that cuts off, and with no cavity."""
+        new = old.holding(old.array.copy())
+        source, target = overlap(score.grid, new.grid)
+        new.array[target] = score.array[source] > 0
+        np.copyto(new.array, old.array, where=locked.array | pins.array)
+        new = body(new, self.scan_grid, locked, pins)
         stamp(new, cavities(new), True)
-        np.copyto(new.array, old.array, where=fixed.array)
+        np.copyto(new.array, old.array, where=locked.array)
         return new
 
 
-def _gap(mask: Volume, value: int, point: Triple) -> float:
-    """Millimetres from the point to the nearest voxel on the other side of the organ's border."""
+def _pins(mask: Volume, grid: Grid, clicks: Sequence[Click]) -> Volume:
+    """The voxels on both sides of the border at the clicks' points."""
+    pins = Volume(np.zeros(grid.shape, bool), grid)
+    for click in clicks:
+        places = mask.grid.points(border_faces(mask, click.point, click.value).reshape(-1, 3))
+        pins.array[tuple(np.round(grid.indices(places[grid.contains(places)])).astype(int).T)] = True
+    return pins
+
+
+def _meet(organ: Volume, points: Sequence[Triple], locked: Volume) -> None:
+    """Bridge to the points that are still not met, such as one that a later point has buried."""
+    free = ~locked.array
+    for point in sorted(points, key=lambda point: not len(border_faces(organ, point))):
+        if not len(border_faces(organ, point)):
+            bridge(organ, point, free, gap_mm(organ, 1, point))
+        free[tuple(border_faces(organ, point).reshape(-1, 3).T)] = False
+
+
+def value_at(mask: Volume, point: Triple) -> int:
     voxel = np.clip(np.round(mask.grid.indices(point)).astype(int), 0, np.subtract(mask.grid.shape, 1))
-    inside = mask.array[tuple(voxel)] == value
+    return int(mask.array[tuple(voxel)])
+
+
+def gap_mm(mask: Volume, value: int, point: Triple) -> float:
+    """Millimetres from the point to the nearest voxel on the other side of the organ's border."""
+    inside = value_at(mask, point) == value
     for reach in (5.0, 10.0, 20.0, 40.0, 80.0):
         near = mask.cropped(mask.grid.box(np.array([point]), reach))
         across = near.grid.points(np.argwhere((near.array == value) != inside))

@@ -50,12 +50,12 @@ def pin(score: Volume, point: Triple) -> None:
     near.array[...] += heights[np.abs(heights).argmin()] * bump
 
 
-def bridge(organ: Volume, point: Triple, free: Volume) -> None:
+def bridge(organ: Volume, point: Triple, free: np.ndarray, reach_mm: float) -> None:
     """Meet the point by turning the shortest chain of `free` voxels, in place: the last resort where `pin` fails."""
-    near = organ.cropped(box := organ.grid.box(np.array([point]), 15.0 + 2 * max(organ.grid.spacing)))
+    near = organ.cropped(box := organ.grid.box(np.array([point]), reach_mm + 2 * max(organ.grid.spacing)))
     pairs = faces_near(near.grid, point)
     here = near.array[tuple(pairs[0, 0])]
-    open_way = free.array[box] & (near.array == here)
+    open_way = free[box] & (near.array == here)
     layers = [near.array != here]
     while not (arrived := layers[-1][tuple(pairs.reshape(-1, 3).T)]).any():
         layers.append(ndimage.binary_dilation(layers[-1], mask=open_way))

@@ -1,26 +1,116 @@
-"""What one click means for its neighbourhood."""
+"""What one click means for its neighbourhood: which voxels turn with it.
+
+A small network judges that. It learned from simulated clicks, by `Testing/benchmarks/train_clicks.py`.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
-from lrsd.fit import CERTAIN, Fit
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Triple, Volume
+from lrsd import storage
+from lrsd.appearance.network import Network
+from lrsd.correction.features import features_of, slope_at_point
+from lrsd.correction.neighbourhood import CENTRE, HALF, Neighbourhood, radius, steps
+from lrsd.errors import ModelError
+from lrsd.fit import CERTAIN
+from lrsd.imaging.volume import Triple, Volume
+
+NETWORK_FILE = Path(__file__).with_name("clicks.lrsd")
+_KIND, _VERSION = "click model", 1
+_FAVOURS = (0.0, 1.5, 3.0, 6.0, 16.0)
+_CAUTION = 0.3
+_CAUTION_PER_MM = 0.02
+_SURE = 0.7
+_CLEAR_ML = 0.3
+"""An error is clear if this much of it, away from the border, has odds over `_SURE`."""
+_NEXT_TO_MM = 6.0
 
 
-def refit(
-    organ: Volume, ct: Volume, fit: Fit, point: Triple, earlier: Sequence[Triple], gap: float
-) -> tuple[Volume, Volume]:
-    """The evidence around `point` before and after the click, which lies `gap` mm from the border of `organ`."""
-    width = 8 + gap
-    grid = Grid.around(np.array([point]), 2.0, 2.5 * width)
-    inside = resample(organ, grid).array > 0.5
-    depth = np.where(
-        inside, ndimage.distance_transform_edt(inside) - 0.5, 0.5 - ndimage.distance_transform_edt(~inside)
-    )
-    before = Volume((depth * 2).astype(np.float32), grid)
-    weight = np.maximum(np.exp(-0.5 * np.square(grid.points() - point).sum(axis=-1) / width**2) - 0.05, 0) / 0.95
-    after = before.array - before.at(np.array(point)) * weight
-    return before, Volume(np.clip(after, -CERTAIN, CERTAIN).astype(np.float32), grid)
+@dataclass(frozen=True)
+class Refit:
+    adding: bool
+    turning: Volume
+    """The voxels that change sides."""
+    evidence: Volume
+    """Log-odds of organ after the click, on the same grid."""
+
+    @classmethod
+    def of(cls, around: Neighbourhood, turning: np.ndarray, lead: np.ndarray) -> "Refit":
+        evidence = lead * np.float32(2 * CERTAIN if around.adding else -2 * CERTAIN)
+        return cls(around.adding, Volume(turning, around.grid), Volume(evidence, around.grid))
+
+
+@cache
+def network() -> Network:
+    return storage.load(Network, NETWORK_FILE, kind=_KIND, version=_VERSION, error=ModelError)
+
+
+def save_network(trained: Network, path: Path) -> None:
+    storage.save(trained, path, kind=_KIND, version=_VERSION)
+
+
+def learned_odds(around: Neighbourhood) -> np.ndarray:
+    """The log-odds that each voxel turns, less what caution asks: too little costs a click, too much costs trust."""
+    odds = np.full(around.grid.shape, -CERTAIN, np.float32)
+    odds.ravel()[around.judged] = np.minimum(network().odds(features_of(around))[0], CERTAIN)
+    return odds - _CAUTION - _CAUTION_PER_MM * around.detour
+
+
+def reaching(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple], passage_mm: float = 0.0) -> Refit:
+    """Turn the voxels that `odds` speak for and that hang together with the point, so that the border meets it.
+
+    Where they do not reach from the point to the border, the shortest way is favoured until they do. With
+    `passage_mm`, a way of about that radius is opened in any case.
+    """
+    odds = _restrained(around, odds, earlier)
+    slack = max(around.voxel_mm, 2 * passage_mm**2 / (around.gap + passage_mm))
+    way = np.exp(-np.square(around.detour / slack))
+    for favour in _FAVOURS[-1:] if passage_mm else _FAVOURS:
+        lead = _through_point(around, odds + favour * way)
+        pieces, _ = ndimage.label((lead > 0) & ~around.across)
+        turning = np.isin(pieces, np.setdiff1d(pieces[radius() < 2], 0))
+        turning[CENTRE] = True
+        if around.depth[turning].min() < 1.1 * around.voxel_mm:
+            break
+    return Refit.of(around, turning, lead)
+
+
+def beside(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -> Refit | None:
+    """Turn a clear error that begins next to the point, on a side where the border need not move to meet it."""
+    odds = _restrained(around, odds, earlier)
+    lead = _lead(around, odds)
+    pieces, count = ndimage.label((lead > 0) & ~around.across)
+    sure = pieces[(odds > _SURE) & (around.depth > 1.1 * around.voxel_mm)]
+    clear = np.bincount(sure, minlength=count + 1) * around.grid.voxel_ml >= _CLEAR_ML
+    near = np.setdiff1d(pieces[around.distance < abs(around.gap) + _NEXT_TO_MM], 0)
+    return Refit.of(around, np.isin(pieces, near[clear[near]]), lead) if clear[near].any() else None
+
+
+def _restrained(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:
+    """Odds that fade towards the neighbourhood's rim, and spare what would bury an earlier point."""
+    odds = odds - 2 * CERTAIN * np.clip(4 * radius() / HALF - 3, 0, 1) ** 2
+    for point in earlier:
+        offset = (around.grid.indices(point) - HALF).astype(np.float32)[:, None, None, None]
+        detour = np.linalg.norm(steps() - offset, axis=0) * np.float32(around.voxel_mm) - around.depth
+        odds = np.minimum(odds, 2 * (detour - 2))
+    return np.maximum(odds, -CERTAIN)
+
+
+def _lead(around: Neighbourhood, odds: np.ndarray) -> np.ndarray:
+    """A smooth field from -0.5 to 0.5 that is positive across the new border."""
+    chance = np.where(around.across, 0, expit(odds))
+    chance = np.where(around.across, ndimage.maximum_filter(chance, 3), chance)
+    return around.blurred(around.turned + (1 - around.turned) * chance, 0.6 * around.voxel_mm) - 0.5
+
+
+def _through_point(around: Neighbourhood, odds: np.ndarray) -> np.ndarray:
+    """The lead, bent so that it falls through zero at the point."""
+    near = np.exp(-np.square(around.distance / (4 + 0.2 * around.gap)))
+    outward = -slope_at_point(around.blurred(np.maximum(expit(odds), around.turned), 2 + 0.15 * around.gap))
+    lead = _lead(around, odds - near * (odds[CENTRE] + np.tensordot(outward, steps(), 1)))
+    return lead - lead[CENTRE] * np.exp(-np.square(radius() / 2))

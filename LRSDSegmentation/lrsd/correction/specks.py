@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from lrsd.imaging.regions import offset, tight
 from lrsd.imaging.volume import Grid, Volume
 
-_LEAST_CUT_PIECE_ML = 2.0
+_SPECK_ML = 2.0
 
 
 def pieces(region: np.ndarray) -> np.ndarray:
@@ -18,8 +18,11 @@ def pieces(region: np.ndarray) -> np.ndarray:
     return sitk.GetArrayFromImage(sitk.ConnectedComponent(image))
 
 
-def body(region: Volume, scan_grid: Grid, held: Volume | None = None) -> Volume:
-    """The largest piece, those that may join it beyond the scan's edge, and those with a `held` voxel."""
+def body(region: Volume, scan_grid: Grid, held: Volume | None = None, marked: Volume | None = None) -> Volume:
+    """The largest piece, and those with a `held` voxel.
+
+    A piece that is no speck also stays if it may join the rest beyond the scan's edge, or has a `marked` voxel.
+    """
     numbers = pieces(region.array)
     count = int(numbers.max())
     if count < 2:
@@ -32,7 +35,9 @@ def body(region: Volume, scan_grid: Grid, held: Volume | None = None) -> Volume:
         for end in (0, numbers.shape[axis] - 1):
             if start[axis] + end in (0, scan_grid.shape[axis] - 1):
                 keep[numbers.take(end, axis)] = True
-    keep &= sizes * region.grid.voxel_ml >= _LEAST_CUT_PIECE_ML
+    if marked is not None:
+        keep[numbers[marked.array]] = True
+    keep &= sizes * region.grid.voxel_ml >= _SPECK_ML
     keep[sizes.argmax()] = True
     if held is not None:
         keep[numbers[held.array]] = True

@@ -36,6 +36,10 @@ class Case:
     def __post_init__(self) -> None:
         check_state(self.basis, self.edits)
 
+    def __repr__(self) -> str:
+        organs = ", ".join(fit.organ.name for fit in self.fits)
+        return f"<Case {self.label!r}: {organs}; {self.verdict.level}, {self.status}, {len(self.points)} point(s)>"
+
     @classmethod
     def of(cls, scan: Scan, fits: Sequence[Fit], label: str) -> "Case":
         return cls(Basis.of(scan, fits), Edits(label))

@@ -1,0 +1,98 @@
+"""A simulated user clicks the true border at the worst error, five times a case. Also: does doubt predict the error?
+
+    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--split Ts] [--model FILE] [--results DIR]
+
+Each scan is segmented, unless DIR holds a result folder of its name. The run fails if the mean MSD falls by less than
+40 %, or any case's Jaccard falls.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.stats import spearmanr
+from sklearn.metrics import roc_auc_score
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from lrsd.errors import ResultError
+from lrsd.imaging.metrics import compare
+from support.labelled_results import add_options, labelled_results
+from support.simulated_user import Errors
+
+CLICKS = 5
+WRONG_MM = 5.0
+SPOT_MM = 15.0
+
+
+def organ_of(case, value):
+    return case.mask().holding(case.mask().array == value)
+
+
+def clicked(case, value, truth):
+    """The case after the clicks, the MSD before and after each, and the seconds that each took."""
+    errors = Errors.between(organ_of(case, value), truth)
+    msd, seconds = [errors.mm.max()], []
+    case.measurements()
+    for _ in range(CLICKS):
+        started = time.perf_counter()
+        try:
+            case = case.with_points([*case.points, errors.next_click(case.points)])
+        except ResultError as refusal:
+            print(refusal)
+        case.measurements(), case.doubtful_spots()
+        seconds.append(time.perf_counter() - started)
+        errors = Errors.between(organ_of(case, value), truth)
+        msd.append(errors.mm.max())
+    return case, msd, seconds
+
+
+def doubt_figures(case, value, truth):
+    """Doubt's AUC for errors over 5 mm, its rank correlation with the error, and how often spots are near one."""
+    surface, errors = case.surface(), Errors.between(organ_of(case, value), truth)
+    vertices, doubt = surface.vertices[surface.values == value], surface.doubt[surface.values == value]
+    # Each error, of either direction, is charged to the nearest place on the result's surface.
+    mm = errors.mm[KDTree(errors.places).query(vertices)[1]]
+    np.maximum.at(mm, KDTree(vertices).query(errors.places)[1], errors.mm)
+    wrong = mm > WRONG_MM
+    if not wrong.any():
+        return [np.nan] * 4
+    spots = [spot.point for spot in case.doubtful_spots() if spot.value == value][:3]
+    near = KDTree(vertices[wrong])
+    hits, by_chance = (
+        np.mean(near.query(points)[0] < SPOT_MM) if len(points) else np.nan for points in (spots, vertices[::50])
+    )
+    return roc_auc_score(wrong, doubt), spearmanr(doubt, mm).statistic, hits, by_chance
+
+
+def run(results):
+    print(
+        "| Case | Jaccard | after | MSD, mm, after 0 to 5 clicks | Doubt AUC | Slowest click, s |\n" + "|---" * 6 + "|"
+    )
+    rows = []
+    for name, case, value, truth in results:
+        after, msd, seconds = clicked(case, value, truth)
+        jaccards = [compare(organ_of(each, value), truth).jaccard for each in (case, after)]
+        doubt = doubt_figures(case, value, truth)
+        rows.append((jaccards, msd, doubt, seconds))
+        steps = " ".join(f"{mm:.1f}" for mm in msd)
+        print(f"| {name} | {jaccards[0]:.2f} | {jaccards[1]:.2f} | {steps} | {doubt[0]:.2f} | {max(seconds):.2f} |")
+    jaccards, msd, doubt, seconds = map(np.array, zip(*rows, strict=True))
+    cut, lowered = 1 - msd[:, -1].mean() / msd[:, 0].mean(), np.sum(jaccards[:, 1] < jaccards[:, 0])
+    print(f"\nMean MSD {msd[:, 0].mean():.1f} to {msd[:, -1].mean():.1f} mm, a cut of {cut:.0%}.")
+    print("Mean Jaccard {:.2f} to {:.2f},".format(*jaccards.mean(axis=0)), f"lower in {lowered} of {len(rows)} cases.")
+    print(f"A click with its figures and surface: median {np.median(seconds):.2f} s, slowest {seconds.max():.2f} s.")
+    print(
+        "Doubt: AUC {:.2f} for errors over 5 mm, Spearman {:.2f}. Of the first three spots {:.0%} lie within 15 mm of "
+        "such an error, against {:.0%} of the surface.".format(*np.nanmean(doubt, axis=0))
+    )
+    return cut >= 0.4 and not lowered
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_options(parser, "Ts")
+    sys.exit(not run(labelled_results(parser.parse_args())))

@@ -1,0 +1,138 @@
+"""The experiments behind `paper_tables.py`. Those on a scan score each variant's own surface, with no fine finish."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from lrsd.atlas.fitting import first_mask
+from lrsd.errors import OrganNotFoundError
+from lrsd.fit import MARGIN_MM
+from lrsd.imaging.denoising import denoise
+from lrsd.imaging.mesh import rasterise
+from lrsd.imaging.metrics import FAILURE, compare
+from lrsd.imaging.regions import tight
+from lrsd.imaging.resampling import resample
+from lrsd.imaging.volume import Grid
+from lrsd.pipeline import ATLAS_SPACING_MM, Search
+from lrsd.results.lesions import longest_axial_diameter
+from lrsd.settings import PAPER, Settings
+from lrsd.shape.correspondence import place_landmarks
+from lrsd.shape.priors import refine
+from lrsd.solvers.statistics import principal_components, project
+from lrsd.srdm.controls import Controls
+from lrsd.srdm.fitting import carry_atlas, register_atlas
+from lrsd.srdm.priors import encode, regularise
+from lrsd.training.preparation import Source
+
+PROFILES = replace(PAPER, registration="template")
+"""The 2017 paper's method with one registration for all atlases."""
+MODE_COUNTS = (1, 2, 5, 10, 20, 30)
+
+
+def scored(landmarks, truth):
+    return compare(rasterise(landmarks, truth.grid.cropped(truth.grid.box(landmarks))), truth)
+
+
+def searches(model, case, variants):
+    """For each kind of atlas in `variants`, the first shape, and the result of each shape prior that starts from it."""
+    scan, truth, scores = case.scan(), case.masks()[0], {}
+    for atlas, priors in variants.items():
+        try:
+            search = Search(scan, model, replace(PROFILES, atlas=atlas))
+        except OrganNotFoundError:
+            scores |= {f"{atlas}/{name}": FAILURE for name in ("first", *priors)}
+            continue
+        scores[f"{atlas}/first"] = compare(first_mask(search.first.atlas), truth)
+        for prior in priors:
+            variant = copy.copy(search)
+            variant.settings = replace(search.settings, shape_prior=prior)
+            *_, last = variant.states(search.first)
+            scores[f"{atlas}/{prior}"] = scored(last.landmarks, truth)
+    return scores
+
+
+def hulls(model, case, cache):
+    """Section 5.2: the true shape, pressed out to its convex hull, and refined."""
+    truth = case.masks()[0]
+    landmarks = place_landmarks(model.shapes.mean, Source.of(case, model.organ, cache).outline())
+    planes = ConvexHull(landmarks).equations
+    heights = landmarks @ planes[:, :3].T + planes[:, 3]
+    hull = landmarks - heights.max(axis=1, keepdims=True) * planes[heights.argmax(axis=1), :3]
+    shapes = {"hull": hull}
+    for prior in ("lrsd-without-noise", "lrsd"):
+        shapes[f"hull/{prior}"] = refine(model.shapes, hull, 0, replace(PROFILES, shape_prior=prior)).landmarks
+    return {name: scored(shape, truth) for name, shape in shapes.items()}
+
+
+def deformations(model, case):
+    """One registration of the SRDM atlas, regularised in each way."""
+    scan, truth, srdm = case.scan(), case.masks()[0], model.srdm
+    try:
+        found = Search(scan, model, Settings(atlas="none")).first
+    except OrganNotFoundError:
+        return dict.fromkeys(("ffd", "sdm", "srdm", "composition"), FAILURE)
+    located, controls = srdm.landmarks + found.landmarks.mean(axis=0), Controls(srdm.landmarks)
+    image = denoise(resample(scan, Grid.around(located, ATLAS_SPACING_MM, MARGIN_MM), window=model.organ.window))
+    affine, offsets = controls.fit(register_atlas(srdm, image, located, found.evidence.level_hu))
+    results = {
+        name: regularise(offsets, srdm.repository, Settings(deformation_prior=name)) for name in ("ffd", "sdm", "srdm")
+    }
+    results["composition"] = encode(offsets, srdm.repository).coefficients @ srdm.repository
+    return {
+        name: scored(carry_atlas(srdm, affine, controls.spline(result), image.grid)[0], truth)
+        for name, result in results.items()
+    }
+
+
+def largest_lesion_mm(case):
+    tumour = case.masks()[1]
+    if tumour is None or not tumour.array.any():
+        return 0.0
+    tumour = tight(tumour)
+    parts = ndimage.label(tumour.array)[0]
+    return max(
+        longest_axial_diameter(tumour.holding(parts == number).cropped(box))
+        for number, box in enumerate(ndimage.find_objects(parts), 1)
+    )
+
+
+def left_out(rows, patients):
+    """Each row, with the rows of all other patients."""
+    return ((row, rows[np.not_equal(patients, patient)]) for row, patient in zip(rows, patients, strict=True))
+
+
+def deformation_generalisation(model):
+    """Eq. 6 of the 2015 paper for each training deformation, by SDM and by SRDM."""
+    misses = [
+        (project(row, others) - row, encode(row, others).coefficients @ others - row)
+        for row, others in left_out(model.srdm.repository, model.shapes.patients)
+    ]
+    return np.sqrt(np.square(misses).mean(axis=2)).T
+
+
+def shape_model_quality(shapes):
+    """Compactness in per cent, and generalisation and specificity as mean landmark distances, by number of modes."""
+
+    def distance(differences):
+        return np.linalg.norm(differences.reshape(*differences.shape[:-1], -1, 3), axis=-1).mean(axis=-1)
+
+    rows = shapes.repository.reshape(len(shapes.repository), -1)
+    directions, variances = principal_components(rows)
+    counts = [count for count in MODE_COUNTS if count < len(variances)]
+    misses = []
+    for row, others in left_out(rows, shapes.patients):
+        basis, deviation = principal_components(others)[0], row - others.mean(axis=0)
+        misses.append([distance(deviation - basis[:count] @ deviation @ basis[:count]) for count in counts])
+    scores = np.random.default_rng(0).standard_normal((100, len(variances))) * np.sqrt(variances)
+    return [
+        [
+            count,
+            100 * variances[:count].sum() / variances.sum(),
+            generalisation,
+            np.mean([distance(rows - rows.mean(axis=0) - one).min() for one in scores[:, :count] @ directions[:count]]),
+        ]
+        for count, generalisation in zip(counts, np.mean(misses, axis=0), strict=True)
+    ]

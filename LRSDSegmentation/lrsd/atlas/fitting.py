@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from scipy import ndimage
@@ -29,7 +30,7 @@ _SURE = 0.9
 """The paper's T_PA."""
 _REGISTRATION_ERROR_MM = 4.0
 _FAINTEST_LESION_HU = 15.0
-_TEMPLATE_PLANS = TEMPLATE_PLAN, Plan((40.0,), iterations=60)
+_LATER_TEMPLATE_PLAN = Plan((40.0,), iterations=60)
 _EACH_ATLAS_PLANS = (
     Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0),
     Plan((20.0,), iterations=150, step_mm=1.0),
@@ -65,7 +66,7 @@ def fit_atlas(
     else:
         template, label = atlas.volumes(atlas.overall, level_hu)
         start = place_template(template, label, image, Affine.between(atlas.landmarks, landmarks))
-        warp = improved(start, template, label, image, _TEMPLATE_PLANS[0])
+        warp = improved(start, template, label, image, TEMPLATE_PLAN)
 
     match = Match(atlas, image, warp, level_hu)
     cluster = match.ranked(atlas.clusters)[0] if settings.atlas == "lrsd" else None
@@ -89,45 +90,48 @@ def _fit_members(
     """Algorithm 3 and Eq. 5: the prior, the lesion-corrected image, and the members' mean warp."""
     atlas, image, level_hu = match.atlas, match.image, match.level_hu
     mean = blend(members, np.ones(len(members)))
-    mean_volumes = atlas.volumes(mean, level_hu)
-    volumes = [atlas.volumes(member, level_hu) for member in members]
+    mean_image, mean_label = atlas.volumes(mean, level_hu)
+    images, labels = zip(*(atlas.volumes(member, level_hu) for member in members), strict=True)
 
-    def registered(warps: list[Warp], stage: int, lesions: np.ndarray | None = None) -> list[Warp]:
-        """One warp for each member, or one for them all."""
-        if settings.registration == "each-atlas":
-            plan = _EACH_ATLAS_PLANS[stage]
-            return [improved(warp, *pair, image, plan, lesions) for warp, pair in zip(warps, volumes, strict=True)]
-        if settings.registration == "template":
-            return [improved(warps[0], *mean_volumes, image, _TEMPLATE_PLANS[stage], lesions)]
-        return warps
+    # There is a warp for each member, or one that carries them all.
+    if settings.registration == "each-atlas":
+        first, later = _EACH_ATLAS_PLANS
+        moving = list(zip(images, labels, strict=True))
+        warps = [improved(start, *pair, image, first) for pair in moving]
+    else:
+        later, moving, warps = _LATER_TEMPLATE_PLAN, [(mean_image, mean_label)], [match.warp]
 
-    def carried(warps: list[Warp], which: int, region: np.ndarray) -> np.ndarray:
-        """The members' images or labels at the scan's voxels in `region`."""
-        points = [warp.points[region] for warp in warps]
-        return np.array([pair[which].at(points[n % len(points)]) for n, pair in enumerate(volumes)])
-
-    def averaged(warps: list[Warp]) -> Warp:
-        return Warp(np.mean([warp.points for warp in warps], axis=0), image.grid)
-
-    warps = registered([start] * len(members), 0) if settings.registration == "each-atlas" else [match.warp]
     corrected = image
-    for _ in range(0 if settings.atlas == "conventional" else 1 if settings.registration == "landmarks" else _ROUNDS):
-        warp = averaged(warps)
-        label = warp.pull(mean_volumes[1])
+    for _ in range(0 if settings.atlas == "conventional" else _ROUNDS):
+        warp = _mean_warp(warps)
+        label = warp.pull(mean_label)
         if settings.solver == "column":
             corrected = Match(atlas, image, warp, level_hu).corrected(mean, label)
         else:
             region, corrected = surroundings(label, REACH_MM), image.holding(image.array.copy())
-            matrix = np.vstack([image.array[region], carried(warps, 0, region)])
+            matrix = np.vstack([image.array[region], _carried(images, warps, region)])
             corrected.array[region] = correct_images(matrix, label.array[region], slice(1))[0]
+        if settings.registration == "landmarks":
+            break
         # A painted-over lesion would end in a false edge at the prior's border, so it is left out instead.
-        warps = registered(warps, 1, _lesion_zone(image.array - corrected.array, label.array))
+        lesions = _lesion_zone(image.array - corrected.array, label.array)
+        warps = [improved(warp, *pair, image, later, lesions) for warp, pair in zip(warps, moving, strict=True)]
 
-    warp = averaged(warps)
-    region, prior = surroundings(warp.pull(mean_volumes[1]), REACH_MM), np.zeros(image.grid.shape, np.float32)
-    weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in carried(warps, 0, region)]
-    prior[region] = np.average(carried(warps, 1, region), axis=0, weights=weights)
+    warp = _mean_warp(warps)
+    region, prior = surroundings(warp.pull(mean_label), REACH_MM), np.zeros(image.grid.shape, np.float32)
+    weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in _carried(images, warps, region)]
+    prior[region] = np.average(_carried(labels, warps, region), axis=0, weights=weights)
     return image.holding(prior), corrected, warp
+
+
+def _carried(volumes: Sequence[Volume], warps: Sequence[Warp], region: np.ndarray) -> np.ndarray:
+    """A row for each of the atlas's `volumes`: its values at the scan's voxels in `region`."""
+    points = cycle(warp.points[region] for warp in warps)
+    return np.array([volume.at(next(points)) for volume in volumes])
+
+
+def _mean_warp(warps: Sequence[Warp]) -> Warp:
+    return Warp(np.mean([warp.points for warp in warps], axis=0), warps[0].grid)
 
 
 def _lesion_zone(sparse: np.ndarray, label: np.ndarray) -> np.ndarray:
@@ -144,11 +148,11 @@ def first_mask(patient: PatientAtlas) -> Volume:
         return patient.prior.holding(patient.prior.array > 0.5)
     tissue = Tissue.of(values[patient.prior.array > _SURE])
 
-    # Z is each voxel's own evidence, for which the HU of what is not organ are counted nearby.
     values, prior = values[near], prior[near]
     # A border voxel is part organ and part surroundings, which widens the Gaussian.
     contrast = np.average(np.square(values - tissue.mean), weights=1 - prior + 1e-6) ** 0.5
     tissue = Tissue(tissue.mean, float(np.hypot(tissue.deviation, contrast / 3)))
+    # Z is each voxel's own evidence, for which the HU of what is not organ are counted nearby.
     counts, edges = np.histogram(values, 32, weights=1 - prior + 1e-6, density=True)
     other = np.interp(values, (edges[1:] + edges[:-1]) / 2, counts) + 1e-9
     organ = prior * (0.9 * tissue.likelihood(values) + 0.1 / (edges[-1] - edges[0]))

@@ -1,0 +1,70 @@
+"""The sections together, and when they draw."""
+
+import slicer
+
+from lrsd.errors import LrsdError
+from LRSDSegmentationLib.later import Later
+from LRSDSegmentationLib.result import Result
+from LRSDSegmentationLib.sections.advanced import AdvancedSection
+from LRSDSegmentationLib.sections.correct import CorrectSection
+from LRSDSegmentationLib.sections.inspection import InspectSection
+from LRSDSegmentationLib.sections.review import ReviewSection
+from LRSDSegmentationLib.sections.section import Section, Ui
+from LRSDSegmentationLib.sections.segment import SegmentSection
+from LRSDSegmentationLib.sections.steps import StepsSection
+from LRSDSegmentationLib.sections.training import TrainingSection
+from LRSDSegmentationLib.session import Session
+
+
+class Panel(slicer.util.VTKObservationMixin):
+    def __init__(self, ui: Ui, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.advanced = advanced = AdvancedSection(ui, session)
+        self.segment, self.training = SegmentSection(ui, session, advanced.choices), TrainingSection(ui, session)
+        self._ofResult: tuple[Section, ...] = (
+            InspectSection(ui, session),
+            CorrectSection(ui, session),
+            ReviewSection(ui, session),
+        )
+        self._sections = (self.segment, StepsSection(ui, session), *self._ofResult, advanced, self.training)
+        self._entered = False
+        self._shown: Result | None = None
+        self._afterModeChange = Later(self._refresh)
+        session.listeners.append(self._refresh)
+
+    def enter(self) -> None:
+        self._entered = True
+        logic = slicer.app.applicationLogic()
+        interaction, selection = logic.GetInteractionNode(), logic.GetSelectionNode()
+        self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._afterModeChange.request)
+        self.addObserver(selection, selection.ActivePlaceNodeIDChangedEvent, self._afterModeChange.request)
+        try:
+            self.session.worker.start()
+        except (LrsdError, OSError) as error:
+            self.segment.say(str(error), "error")
+        self.session.catchUp()
+
+    def exit(self) -> None:
+        """Other modules get the views as they were, with the segmentation alone."""
+        self._entered = False
+        self.removeObservers()
+        for section in self._sections:
+            section.leave()
+
+    def close(self) -> None:
+        self.exit()
+        self.training.worker.stop()
+        self.session.close()
+
+    def _refresh(self) -> None:
+        if not self._entered:
+            return
+        with slicer.util.RenderBlocker():
+            if self.session.result is not self._shown:
+                self._shown = self.session.result
+                for section in self._ofResult:
+                    section.leave()
+                    section.say("")
+            for section in self._sections:
+                section.refresh()

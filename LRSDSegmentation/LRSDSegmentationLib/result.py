@@ -1,0 +1,179 @@
+"""One case and its segmentation node, kept alike in both directions."""
+
+from collections.abc import Callable
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from lrsd.errors import ResultError
+from lrsd.imaging.regions import hull, stamp, tight, without
+from lrsd.imaging.volume import Volume
+from lrsd.results.case import Case
+from lrsd.results.history import History
+from lrsd.results.segmentation_file import LESION_COLOUR, terminology
+from LRSDSegmentationLib import sceneState
+from LRSDSegmentationLib.geometry import fillVolumeNode
+from LRSDSegmentationLib.nodes import addNode, removeNode
+from LRSDSegmentationLib.segments import Segments, sameRegion
+from LRSDSegmentationLib.table import fillTable
+
+
+def lesionSegmentId(number: int) -> str:
+    return f"lesion-{number}"
+
+
+class Result:
+    """Every change first takes in what was painted since the last, so painting is never overwritten."""
+
+    def __init__(self, node: slicer.vtkMRMLSegmentationNode, case: Case) -> None:
+        self.node = node
+        self.history = History(case)
+        self._segments = Segments(node, case.scan_grid)
+        self._regions = _regionsOf(case)
+        """What the segments held when they last agreed with the case."""
+        self._status = case.status
+        self._basis = case.basis
+
+    @classmethod
+    def create(
+        cls, case: Case, volume: slicer.vtkMRMLScalarVolumeNode | None, parent: slicer.vtkMRMLTransformNode | None
+    ) -> "Result":
+        """Add a case to the scene. Without its `volume`, it is shown on the CT that it stores."""
+        organs = ", ".join(fit.organ.title for fit in case.fits)
+        node = addNode("vtkMRMLSegmentationNode", f"{case.label} {organs}", parent)
+        try:
+            result = cls(node, case)
+            result._segments.prepare()
+            result._regions = {}
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetOpacity2DFill(0.1)
+            if volume is not None:
+                node.SetNodeReferenceID(sceneState.VOLUME, volume.GetID())
+                node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), volume.GetID())
+            sceneState.storeCase(node, case)
+            sceneState.addPart(
+                node, sceneState.TABLE, "vtkMRMLTableNode", _("{result} volumes").format(result=node.GetName())
+            )
+            result.ensureVolume()
+            result._show()
+            node.CreateClosedSurfaceRepresentation()
+        except BaseException:
+            removeNode(node)
+            sceneState.removeUnusedParts()
+            raise
+        return result
+
+    @property
+    def case(self) -> Case:
+        return self.history.current
+
+    @property
+    def volume(self) -> slicer.vtkMRMLScalarVolumeNode | None:
+        return self.node.GetNodeReference(sceneState.VOLUME)
+
+    @property
+    def parent(self) -> slicer.vtkMRMLTransformNode | None:
+        return self.node.GetParentTransformNode()
+
+    @property
+    def organIds(self) -> list[str]:
+        return [fit.organ.name for fit in self.case.fits]
+
+    def ensureVolume(self) -> slicer.vtkMRMLScalarVolumeNode:
+        """The scan, or the stored part of it where the scene has none."""
+        if self.volume is None:
+            name = _("{case} stored CT").format(case=self.case.label)
+            fillVolumeNode(
+                sceneState.addPart(self.node, sceneState.VOLUME, "vtkMRMLScalarVolumeNode", name), self.case.ct
+            )
+        return self.volume
+
+    def edit(self, change: Callable[[Case], Case]) -> None:
+        self.takeInPainting()
+        self.history.push(change(self.case))
+        self._show()
+
+    def undo(self) -> None:
+        self.takeInPainting()
+        self.history.undo()
+        self._show()
+
+    def redo(self) -> None:
+        self.takeInPainting()
+        self.history.redo()
+        self._show()
+
+    def takeInPainting(self) -> None:
+        """Make what was done to the segments elsewhere, a change of status too, an edit of the case."""
+        if not self._segments.areOnScan():
+            raise ResultError(
+                _("This segmentation was moved or resampled away from its scan, so only Segment Editor can change it.")
+            )
+        found = {name: self._segments.read(name) for name in self._regions}
+        painted = [name for name, region in found.items() if not sameRegion(region, self._regions[name])]
+        status = self._segments.status(self.organIds)
+        if not painted and status == self._status:
+            return
+        case = self.case
+        if set(painted) & set(self.organIds):
+            case = case.with_painted(self._paintedMask(found, painted))
+        for lesion in self.case.edits.lesions:
+            if (name := lesionSegmentId(lesion.id)) in painted:
+                case = case.with_lesion_painted(lesion.id, found[name])
+        self.history.push(case if status == self._status else case.with_status(status))
+        self._regions, self._status = found, status
+        self._show()
+
+    def _paintedMask(self, found: dict[str, Volume], painted: list[str]) -> Volume:
+        lattice = self.case.scan_grid
+        grid = hull(lattice, [region.grid for region in found.values()])
+        mask = Volume(np.zeros(grid.shape, np.uint8), grid)
+        # Segment Editor's default is to erase the organ under a brush that paints a lesion. Nobody means that.
+        for lesion in self.case.edits.lesions:
+            if (name := lesionSegmentId(lesion.id)) in painted:
+                stamp(mask, found[name], lesion.value)
+        organs = list(enumerate(self.organIds, 1))
+        for value, name in organs:
+            stamp(mask, found[name], value)
+        # Where two organs now overlap, the newly painted voxels win.
+        for value, name in organs:
+            stamp(mask, without(found[name], self._regions[name]), value)
+        return mask
+
+    def _show(self) -> None:
+        case, regions = self.case, _regionsOf(self.case)
+        with slicer.util.RenderBlocker():
+            for name in self._regions.keys() - regions.keys():
+                self._segments.remove(name)
+            added = self._addSegments(regions)
+            for name, region in regions.items():
+                if name in added or (self._segments.get(name) and not sameRegion(region, self._regions[name])):
+                    self._segments.write(name, region)
+                if name in added or (self._segments.get(name) and case.status != self._status):
+                    self._segments.setStatus(name, case.status)
+        self._regions, self._status = regions, self._segments.status(self.organIds)
+        if case.basis is not self._basis or self.node.GetNodeReference(sceneState.STATE) is None:
+            sceneState.storeCase(self.node, case)
+            self._basis = case.basis
+        sceneState.storeEdits(self.node, case)
+        if (table := self.node.GetNodeReference(sceneState.TABLE)) is not None:
+            fillTable(table, case)
+
+    def _addSegments(self, regions: dict[str, Volume]) -> set[str]:
+        """Add those that the node lacks, but for an organ that the user has deleted."""
+        missing = {name for name, region in regions.items() if not self._segments.get(name) and region.array.any()}
+        for fit in self.case.fits:
+            if (name := fit.organ.name) in missing:
+                self._segments.add(name, fit.organ.title, fit.organ.colour, terminology(fit.organ))
+                self.node.GetDisplayNode().SetSegmentOpacity3D(name, 0.6)
+        for lesion in self.case.edits.lesions:
+            if (name := lesionSegmentId(lesion.id)) in missing:
+                self._segments.add(name, _("Mass {number}").format(number=lesion.id), LESION_COLOUR, terminology(None))
+        return missing | (regions.keys() - self._regions.keys())
+
+
+def _regionsOf(case: Case) -> dict[str, Volume]:
+    mask = tight(case.mask())
+    organs = {fit.organ.name: tight(mask.holding(mask.array == value)) for value, fit in enumerate(case.fits, 1)}
+    return organs | {lesionSegmentId(each.id): tight(each.region) for each in case.edits.lesions if each.accepted}

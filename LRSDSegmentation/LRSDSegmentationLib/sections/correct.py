@@ -1,0 +1,75 @@
+"""Correct: border points, undo, the doubt on the surface, and the way to Segment Editor."""
+
+import math
+
+from slicer.i18n import tr as _
+
+from lrsd.imaging.volume import Triple
+from LRSDSegmentationLib import views
+from LRSDSegmentationLib.borderPoints import BorderPoints
+from LRSDSegmentationLib.geometry import toWorld
+from LRSDSegmentationLib.overlays import DoubtSurface
+from LRSDSegmentationLib.sections.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.session import Session
+
+_SAME_SPOT_MM = 15.0
+
+
+class CorrectSection(Section):
+    def __init__(self, ui: Ui, session: Session) -> None:
+        super().__init__(ui, session, ui.correctMessage)
+        self._points = BorderPoints(lambda points: self.attempt(lambda: self._refit(points)))
+        self._doubt = DoubtSurface()
+        self._visited: list[Triple] = []
+        self.onClick(ui.pointsButton, self._togglePlacing)
+        self.onClick(ui.undoButton, lambda: self.result.undo())
+        self.onClick(ui.redoButton, lambda: self.result.redo())
+        self.onClick(ui.doubtBox, lambda: None)
+        self.onClick(ui.doubtfulSpotButton, self._nextSpot)
+        self.onClick(ui.editorButton, self._openEditor)
+
+    def refresh(self) -> None:
+        ui, result = self.ui, self.session.result
+        ui.correctSection.enabled = result is not None
+        if result is not None:
+            self._points.show(result.case.points, result.parent)
+            ui.undoButton.enabled, ui.redoButton.enabled = result.history.can_undo, result.history.can_redo
+            if ui.doubtBox.checked:
+                self._doubt.show(result.case, result.parent, result.node)
+            else:
+                self._doubt.clear()
+        ui.pointsButton.checked = views.isPlacing(self._points.node)
+
+    def leave(self) -> None:
+        self._points.clear()
+        self._doubt.clear()
+        self._visited.clear()
+
+    def _togglePlacing(self) -> None:
+        if views.isPlacing(self._points.node):
+            views.stopPlacing(self._points.node)
+        else:
+            views.startPlacing(self._points.node, many=True)
+            self.say(_("Click on the true border wherever the outline is wrong. Right-click to stop."))
+
+    def _refit(self, points: tuple[Triple, ...]) -> None:
+        with waitCursor():
+            self.result.edit(lambda case: case.with_points(points))
+
+    def _nextSpot(self) -> None:
+        spots = [spot.point for spot in self.result.case.doubtful_spots()]
+        if not spots:
+            self.say(_("No part of the border stands out as doubtful."))
+            return
+        # A correction moves the other spots a little, so those already seen are known by their place.
+        fresh = [spot for spot in spots if all(math.dist(spot, seen) > _SAME_SPOT_MM for seen in self._visited)]
+        if not fresh:
+            self._visited.clear()
+            fresh = spots
+        self._visited.append(fresh[0])
+        views.jumpTo(toWorld(fresh[0], self.result.parent), centred=True)
+        message = _("Spot {number} of {count} is at the centre of the slice views.")
+        self.say(message.format(number=spots.index(fresh[0]) + 1, count=len(spots)))
+
+    def _openEditor(self) -> None:
+        views.openSegmentEditor(self.result.node, self.result.ensureVolume(), self.result.organIds[0])

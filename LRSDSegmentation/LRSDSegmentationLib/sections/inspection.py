@@ -1,0 +1,153 @@
+"""Inspect: the lesion map, the lesion-corrected image and the candidates."""
+
+from functools import partial
+
+import numpy as np
+import qt
+from slicer.i18n import tr as _
+
+from lrsd.errors import ResultError
+from lrsd.results.case import Case
+from lrsd.results.lesions import Decision, Lesion
+from LRSDSegmentationLib import overlays, views
+from LRSDSegmentationLib.geometry import flipped, toWorld
+from LRSDSegmentationLib.later import Later
+from LRSDSegmentationLib.sections.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.session import Session
+
+_AFTER_DRAG_MS = 200
+
+
+class InspectSection(Section):
+    def __init__(self, ui: Ui, session: Session) -> None:
+        super().__init__(ui, session, ui.inspectMessage)
+        self._map, self._corrected, self._candidates = (
+            overlays.LesionMap(),
+            overlays.CorrectedImage(),
+            overlays.Candidates(),
+        )
+        self._listed: tuple[Lesion, ...] = ()
+        self._picker = views.Picker(lambda ras: self.attempt(lambda: self._addAt(ras)), session.notify)
+        self._afterDrag = Later(lambda: self.attempt(self._applyThreshold), _AFTER_DRAG_MS)
+        header = ui.lesionTable.horizontalHeader()
+        header.setSectionResizeMode(qt.QHeaderView.Stretch)
+        header.setSectionResizeMode(0, qt.QHeaderView.ResizeToContents)
+        ui.lesionTable.connect("itemSelectionChanged()", self._goToLesion)
+        ui.lesionTable.connect("cellClicked(int,int)", self._goToLesion)
+        ui.thresholdSlider.connect("valueChanged(int)", self._previewThreshold)
+        for box in (ui.lesionMapBox, ui.correctedBox):
+            self.onClick(box, lambda: None)
+        self.onClick(ui.acceptButton, partial(self._decide, "accepted"))
+        self.onClick(ui.rejectButton, partial(self._decide, "rejected"))
+        self.onClick(ui.addLesionButton, self._pickLesion)
+
+    def refresh(self) -> None:
+        ui, result, run = self.ui, self.session.result, self.session.run
+        ui.inspectSection.enabled = result is not None
+        ui.addLesionButton.checked = self._picker.active
+        self._list(() if result is None else result.case.lesions())
+        if result is None:
+            return
+        case, parent = result.case, result.parent
+        if not self._afterDrag.pending:
+            ui.thresholdSlider.blockSignals(True)
+            ui.thresholdSlider.value = round(case.threshold_hu)
+            ui.thresholdSlider.blockSignals(False)
+        # The map would paint the lesions back in, and the atlas needs its place in the views.
+        ui.lesionMapBox.enabled = not ui.correctedBox.checked and not (run is not None and run.showsAtlas)
+        if ui.lesionMapBox.enabled and ui.lesionMapBox.checked:
+            self._map.show(case, parent)
+        else:
+            self._map.clear()
+        if ui.correctedBox.checked:
+            self._corrected.show(case, parent, result.ensureVolume())
+        else:
+            self._corrected.clear()
+        self._candidates.show(case, parent)
+        self._showThreshold()
+
+    def leave(self) -> None:
+        self._picker.stop()
+        self._afterDrag.cancel()
+        self.ui.correctedBox.checked = False
+        for overlay in (self._map, self._corrected, self._candidates):
+            overlay.clear()
+
+    @property
+    def _lesion(self) -> Lesion | None:
+        rows = self.ui.lesionTable.selectedItems()
+        return self._listed[rows[0].row()] if rows else None
+
+    def _list(self, lesions: tuple[Lesion, ...]) -> None:
+        table, chosen = self.ui.lesionTable, self._lesion
+        if lesions is not self._listed:
+            self._listed = lesions
+            table.blockSignals(True)
+            table.clearSelection()
+            table.rowCount = len(lesions)
+            for row, lesion in enumerate(lesions):
+                for column, text in enumerate(_cells(lesion)):
+                    table.setItem(row, column, qt.QTableWidgetItem(text))
+                # Candidates are renumbered as they come and go, so a number alone could select another.
+                if chosen is not None and lesion.centre == chosen.centre:
+                    table.selectRow(row)
+            table.blockSignals(False)
+        self._enableDecisions()
+
+    def _enableDecisions(self) -> None:
+        lesion = self._lesion
+        self.ui.acceptButton.enabled = lesion is not None and lesion.decision != "accepted"
+        self.ui.rejectButton.enabled = lesion is not None and lesion.decision != "rejected"
+
+    def _goToLesion(self) -> None:
+        self._enableDecisions()
+        if (lesion := self._lesion) is not None:
+            views.jumpTo(toWorld(lesion.centre, self.result.parent), centred=False)
+
+    def _decide(self, decision: Decision) -> None:
+        chosen = self._lesion
+        assert chosen is not None
+
+        def decided(case: Case) -> Case:
+            same = [each.id for each in case.lesions() if each.centre == chosen.centre]
+            if not same:
+                raise ResultError(_("That lesion has just changed. Select it again."))
+            return case.with_lesion_decision(same[0], decision)
+
+        with waitCursor():
+            self.result.edit(decided)
+
+    def _pickLesion(self) -> None:
+        if self._picker.active:
+            self._picker.stop()
+        else:
+            self._picker.start(self.result.parent)
+            self.say(_("Click inside the lesion in a slice view."))
+
+    def _addAt(self, ras: np.ndarray) -> None:
+        with waitCursor():
+            self.result.edit(lambda case: case.with_lesion_at(flipped(ras)))
+
+    def _showThreshold(self) -> None:
+        hu = self.ui.thresholdSlider.value
+        self.ui.thresholdLabel.text = _("±{hu} HU").format(hu=hu)
+        self._map.setThreshold(hu)
+
+    def _previewThreshold(self) -> None:
+        """The map follows the slider at once; the candidates, when it rests."""
+        self._showThreshold()
+        self._afterDrag.request()
+
+    def _applyThreshold(self) -> None:
+        self.result.edit(lambda case: case.with_threshold(self.ui.thresholdSlider.value))
+
+
+def _cells(lesion: Lesion) -> tuple[str, ...]:
+    names = {"candidate": _("Candidate {number}"), "accepted": _("Mass {number}"), "rejected": _("Rejected {number}")}
+    return (
+        names[lesion.decision].format(number=lesion.id),
+        f"{lesion.volume_ml:.1f}",
+        f"{lesion.diameter_mm:.0f}",
+        "" if lesion.mean_hu is None else f"{lesion.mean_hu:.0f}",
+        _("darker") if lesion.appearance == "darker" else _("brighter"),
+    )

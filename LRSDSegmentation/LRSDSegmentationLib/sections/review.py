@@ -1,0 +1,163 @@
+"""Review: the figures, approval, files in and out, and the walk through a cohort."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from lrsd.results import folder as files
+from lrsd.results.case import Case
+from lrsd.results.edits import Status
+from lrsd.results.measurements import Measurement
+from LRSDSegmentationLib import packages
+from LRSDSegmentationLib.cohort import Cohort
+from LRSDSegmentationLib.sections.section import Section, Ui, choosePath, showText, waitCursor
+from LRSDSegmentationLib.session import Session
+
+
+class ReviewSection(Section):
+    def __init__(self, ui: Ui, session: Session) -> None:
+        super().__init__(ui, session, ui.reviewMessage)
+        self._cohort: Cohort | None = None
+        ui.labelEdit.connect("editingFinished()", lambda: self.attempt(self._rename))
+        self.onClick(ui.approveButton, partial(self._mark, "approved"))
+        self.onClick(ui.flagButton, partial(self._mark, "flagged"))
+        self.onClick(ui.saveFolderButton, self._saveFolder)
+        self.onClick(ui.saveStlButton, lambda: self._saveFile(files.export_stl, "stl", _("STL surface"), []))
+        self.onClick(
+            ui.saveReportButton, lambda: self._saveFile(files.write_html_report, "html", _("Report"), packages.FILES)
+        )
+        self.onClick(ui.openFolderButton, self._openFolder)
+        self.onClick(ui.openCohortButton, self._openCohort)
+        self.onClick(ui.previousCaseButton, partial(self._turn, -1))
+        self.onClick(ui.nextCaseButton, partial(self._turn, 1))
+
+    def refresh(self) -> None:
+        ui, result, cohort = self.ui, self.session.result, self._cohort
+        for widget in (
+            ui.labelEdit,
+            ui.approveButton,
+            ui.flagButton,
+            ui.saveFolderButton,
+            ui.saveStlButton,
+            ui.saveReportButton,
+        ):
+            widget.enabled = result is not None
+        for widget in (ui.openFolderButton, ui.openCohortButton, ui.cohortBar):
+            widget.enabled = not self.session.worker.busy
+        status = None if result is None else result.case.status
+        ui.approveButton.checked, ui.flagButton.checked = status == "approved", status == "flagged"
+        words = {
+            "approved": (_("Approved"), "good"),
+            "flagged": (_("Flagged"), "warning"),
+            "unreviewed": (_("Not reviewed"), ""),
+        }
+        showText(ui.statusLabel, *(("", "") if status is None else words[status]))
+        if not ui.labelEdit.modified:
+            ui.labelEdit.text = "" if result is None else result.case.label
+        showText(ui.measurementsLabel, "" if result is None else "\n".join(map(_figures, result.case.measurements())))
+        ui.cohortBar.visible = cohort is not None
+        if cohort is not None:
+            ui.cohortLabel.text = _("Case {number} of {count}").format(
+                number=cohort.index + 1, count=len(cohort.folders)
+            )
+            ui.previousCaseButton.enabled = cohort.index > 0
+            ui.nextCaseButton.text = _("Next case") if cohort.index + 1 < len(cohort.folders) else _("Finish")
+
+    def leave(self) -> None:
+        self.ui.labelEdit.modified = False
+
+    def _rename(self) -> None:
+        if self.ui.labelEdit.modified and self.session.result is not None:
+            self.ui.labelEdit.modified = False
+            self.result.edit(lambda case: case.with_label(self.ui.labelEdit.text))
+
+    def _mark(self, status: Status) -> None:
+        self._rename()
+        wanted: Status = "unreviewed" if self.result.case.status == status else status
+        self.result.edit(lambda case: case.with_status(wanted))
+        if self._cohort is not None and self._cohort.result is self.result:
+            with waitCursor():
+                self._cohort.save()
+
+    def _current(self) -> Case:
+        self._rename()
+        self.result.takeInPainting()
+        return self.result.case
+
+    def _saveFolder(self) -> None:
+        packages.ensure(packages.FILES)
+        case = self._current()
+        folder = choosePath(qt.QFileDialog.getExistingDirectory, _("Save the result in"))
+        if folder is None:
+            return
+        if not files.is_result(folder) and any(folder.iterdir()):
+            folder /= _fileName(case)
+        replace = files.is_result(folder)
+        if replace and not slicer.util.confirmOkCancelDisplay(
+            _("A result is already saved there. Replace it, with any corrections that it holds?")
+        ):
+            return
+        with waitCursor():
+            kept = files.write_result(case, folder, replace=replace)
+        notes = [_("A file that was changed by hand is kept as {name}.").format(name=path.name) for path in kept]
+        self.say("\n".join([_("Saved to {path}").format(path=folder), *notes]))
+
+    def _saveFile(self, write: Callable[[Case, Path], None], suffix: str, kind: str, needs: list[str]) -> None:
+        packages.ensure(needs)
+        case = self._current()
+        path = choosePath(qt.QFileDialog.getSaveFileName, kind, f"{_fileName(case)}.{suffix}", f"{kind} (*.{suffix})")
+        if path is not None:
+            with waitCursor():
+                write(case, path)
+            self.say(_("Saved to {path}").format(path=path))
+
+    def _openFolder(self) -> None:
+        packages.ensure(packages.FILES)
+        if (folder := choosePath(qt.QFileDialog.getExistingDirectory, _("Open a result folder"))) is not None:
+            with waitCursor():
+                self.session.open(files.read_result(folder), self.session.volume)
+
+    def _openCohort(self) -> None:
+        packages.ensure(packages.FILES)
+        if (folder := choosePath(qt.QFileDialog.getExistingDirectory, _("Open a folder of results"))) is not None:
+            with waitCursor():
+                cohort = Cohort(self.session, folder)
+                if self._cohort is not None:
+                    self._cohort.close()
+                self._cohort = cohort
+                cohort.goTo(0)
+
+    def _turn(self, by: int) -> None:
+        self._rename()
+        cohort = self._cohort
+        assert cohort is not None
+        with waitCursor():
+            if cohort.index + by < len(cohort.folders):
+                cohort.goTo(cohort.index + by)
+            else:
+                cohort.close()
+                self._cohort = None
+                self.say(_("That was the last case. All changes are saved."))
+
+
+def _fileName(case: Case) -> str:
+    return re.sub(r"[^\w\- ]", "_", case.label)[:80].strip() or "result"
+
+
+def _figures(organ: Measurement) -> str:
+    volume = _("{organ}: {ml:.0f} ml (visible part only)") if organ.incomplete else _("{organ}: {ml:.0f} ml")
+    lines = [
+        volume.format(organ=organ.title, ml=organ.volume_ml),
+        _("Accepted lesions: {count}, {ml:.1f} ml, burden {percent:.1f} %").format(
+            count=organ.lesion_count, ml=organ.lesion_ml, percent=organ.burden_percent
+        ),
+    ]
+    if organ.candidate_count:
+        undecided = _("Undecided candidates: {count}, {ml:.1f} ml, not in the burden")
+        lines.append(undecided.format(count=organ.candidate_count, ml=organ.candidate_ml))
+    return "\n    ".join(lines)

@@ -1,0 +1,105 @@
+"""Segments in and out of a segmentation node, on the scan's own voxels and in the node's own space."""
+
+import numpy as np
+import slicer
+import vtk
+
+from lrsd.imaging.regions import hull, offset, reframe, tight, union
+from lrsd.imaging.volume import Grid, Volume
+from lrsd.results.edits import Status
+from LRSDSegmentationLib.geometry import ijkToRas, imageOf, volumeOf
+
+_Logic = slicer.vtkSlicerSegmentationsModuleLogic
+_Converter = slicer.vtkSegmentationConverter
+_STATUSES: dict[Status, int] = {
+    "unreviewed": _Logic.InProgress,
+    "approved": _Logic.Completed,
+    "flagged": _Logic.Flagged,
+}
+
+
+class Segments:
+    def __init__(self, node: slicer.vtkMRMLSegmentationNode, lattice: Grid) -> None:
+        self.node, self._lattice = node, lattice
+
+    def prepare(self) -> None:
+        """Give a new node the scan's geometry, whatever transforms either has, and the quicker kind of surface."""
+        extent = [end for size in self._lattice.shape[::-1] for end in (0, size - 1)]
+        geometry = _Converter.SerializeImageGeometry(ijkToRas(self._lattice), extent)
+        segmentation = self.node.GetSegmentation()
+        segmentation.SetConversionParameter(_Converter.GetReferenceImageGeometryParameterName(), geometry)
+        segmentation.SetConversionParameter("Conversion method", "1")
+        segmentation.SetConversionParameter("SurfaceNets smoothing", "1")
+
+    def areOnScan(self) -> bool:
+        """False once a transform was hardened, or the segments' resolution or kind changed."""
+        segmentation, matrix = self.node.GetSegmentation(), vtk.vtkMatrix4x4()
+        geometry = segmentation.GetConversionParameter(_Converter.GetReferenceImageGeometryParameterName())
+        fromMatrix = slicer.util.arrayFromVTKMatrix
+        return (
+            segmentation.GetSourceRepresentationName() == _Converter.GetBinaryLabelmapRepresentationName()
+            and _Converter.DeserializeImageGeometry(geometry, matrix, [0] * 6)
+            and np.allclose(fromMatrix(matrix), fromMatrix(ijkToRas(self._lattice)), atol=0.01)
+        )
+
+    def get(self, segmentId: str) -> slicer.vtkSegment | None:
+        return self.node.GetSegmentation().GetSegment(segmentId)
+
+    def add(self, segmentId: str, name: str, colour: tuple[int, int, int], terminology: str = "") -> None:
+        segment = slicer.vtkSegment()
+        segment.SetName(name)
+        segment.SetColor([part / 255 for part in colour])
+        if terminology:
+            segment.SetTerminology(terminology)
+        # A layer of its own: segments that share one cannot overlap.
+        segment.AddRepresentation(
+            _Converter.GetBinaryLabelmapRepresentationName(), self._imageOf(union(self._lattice, []))
+        )
+        self.node.GetSegmentation().AddSegment(segment, segmentId)
+
+    def remove(self, segmentId: str) -> None:
+        if self.get(segmentId) is not None:
+            self.node.RemoveSegment(segmentId)
+
+    def read(self, segmentId: str) -> Volume:
+        """The segment's voxels, cropped to them. One that was deleted is empty."""
+        segment = self.get(segmentId)
+        layer = segment and segment.GetRepresentation(_Converter.GetBinaryLabelmapRepresentationName())
+        if segment is None or layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
+            return union(self._lattice, [])
+        values = volumeOf(layer)
+        region = tight(values.holding(values.array == segment.GetLabelValue()))
+        return tight(reframe(region, hull(self._lattice, [region.grid], max(region.grid.spacing))))
+
+    def _imageOf(self, region: Volume) -> slicer.vtkOrientedImageData:
+        image = imageOf(region)
+        # The whole scan's matrix and a part of its extent, as Segment Editor has them, or it would resample.
+        start = offset(region.grid, self._lattice)
+        assert start is not None
+        image.SetImageToWorldMatrix(ijkToRas(self._lattice))
+        image.SetExtent(np.column_stack([start, start + region.grid.shape - 1])[::-1].ravel().tolist())
+        if not region.array.any():
+            image.SetExtent(0, -1, 0, -1, 0, -1)
+            image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
+        return image
+
+    def write(self, segmentId: str, region: Volume) -> None:
+        if not region.array.any():
+            self.node.GetSegmentation().ClearSegment(segmentId)
+            return
+        self.node.GetSegmentation().SeparateSegmentLabelmap(segmentId)
+        if not _Logic.SetBinaryLabelmapToSegment(self._imageOf(region), self.node, segmentId, _Logic.MODE_REPLACE):
+            raise RuntimeError(f"Slicer did not take segment {segmentId}")
+
+    def status(self, segmentIds: list[str]) -> Status:
+        found = {_Logic.GetSegmentStatus(segment) for segment in map(self.get, segmentIds) if segment is not None}
+        return "flagged" if _Logic.Flagged in found else "approved" if found == {_Logic.Completed} else "unreviewed"
+
+    def setStatus(self, segmentId: str, status: Status) -> None:
+        _Logic.SetSegmentStatus(self.get(segmentId), _STATUSES[status])
+
+
+def sameRegion(one: Volume, other: Volume) -> bool:
+    """For regions that are cropped to their voxels."""
+    start = offset(one.grid, other.grid)
+    return np.array_equal(one.array, other.array) and (not one.array.any() or (start is not None and not start.any()))

@@ -1,0 +1,279 @@
+"""The module's state in the scene: its results, the run under way and the worker. The panel and scripts share it."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from lrsd.errors import LrsdError, ResultError
+from lrsd.imaging.scan import checked_scan, fingerprint
+from lrsd.results.case import Case
+from lrsd.worker import messages
+from LRSDSegmentationLib import packages, sceneState, views
+from LRSDSegmentationLib.geometry import rigidParent, scanOf, toWorld
+from LRSDSegmentationLib.later import Later
+from LRSDSegmentationLib.nodes import inScene, removeNode
+from LRSDSegmentationLib.overlays import uncover
+from LRSDSegmentationLib.process import WorkerProcess
+from LRSDSegmentationLib.result import Result
+from LRSDSegmentationLib.run import Run
+
+_AFTER_STROKE_MS = 400
+_SEGMENT_EVENTS = (
+    slicer.vtkSegmentation.SourceRepresentationModified,
+    slicer.vtkSegmentation.SegmentModified,
+    slicer.vtkSegmentation.SegmentRemoved,
+    slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
+)
+
+
+class Session(slicer.util.VTKObservationMixin):
+    def __init__(self) -> None:
+        super().__init__()
+        self.worker = WorkerProcess()
+        self.run: Run | None = None
+        self.volume: slicer.vtkMRMLScalarVolumeNode | None = None
+        self.selected: slicer.vtkMRMLSegmentationNode | None = None
+        self.notice, self.failed = "", False
+        """What became of the last run."""
+        self.listeners: list[Callable[[], None]] = []
+        self._results: dict[slicer.vtkMRMLSegmentationNode, Result] = {}
+        self._problems: dict[slicer.vtkMRMLSegmentationNode, str] = {}
+        self._scans: set[slicer.vtkMRMLScalarVolumeNode] = set()
+        self._afterNodes = Later(self._followScene)
+        self._afterPainting = Later(self._takeInPainting, _AFTER_STROKE_MS)
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndImportEvent, scene.EndCloseEvent):
+            self.addObserver(scene, event, self._afterNodes.request)
+        self._followScene()
+
+    @property
+    def result(self) -> Result | None:
+        return self._results.get(self.selected) if inScene(self.selected) else None
+
+    @property
+    def problem(self) -> str:
+        """Why the selected segmentation is no `result`."""
+        return self._problems.get(self.selected, "")
+
+    def notify(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    def chooseVolume(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        """Turn to a scan and its latest result, so that no result is worked on over another patient's images."""
+        if volume is not self.volume:
+            own = [node for node, result in self._results.items() if result.volume is volume and volume is not None]
+            self._turnTo(volume, own[-1] if own else None)
+
+    def select(self, node: slicer.vtkMRMLSegmentationNode | None) -> None:
+        self._turnTo(self._results[node].ensureVolume() if node in self._results else self.volume, node)
+
+    def start(
+        self, volume: slicer.vtkMRMLScalarVolumeNode | None, choices: messages.Choices, until: messages.Until
+    ) -> None:
+        if self.worker.busy:
+            raise LrsdError(_("Another run is under way. Wait for it, or cancel it."))
+        packages.ensure(packages.neededFor(choices.settings))
+        request = messages.Start(scanOf(volume), _labelOf(volume), choices, until)
+        self._endRun("")
+        self._turnTo(volume, None)
+        run = Run(self.worker, volume, self._onReply)
+        run.start(request)
+        self.run = run
+
+    def segment(self, volume: slicer.vtkMRMLScalarVolumeNode, choices: messages.Choices) -> Result:
+        """Run to the end, and wait for it."""
+        self.start(volume, choices, "end")
+        try:
+            self.worker.wait()
+        except BaseException:
+            self._endRun("")
+            raise
+        if self.run is None or self.run.result is None:
+            raise LrsdError(self.notice)
+        return self.run.result
+
+    def resultOf(self, node: slicer.vtkMRMLSegmentationNode) -> Result:
+        self.catchUp()
+        if node not in self._results:
+            raise ResultError(self._problems.get(node, _("This segmentation is no result of this module.")))
+        return self._results[node]
+
+    def catchUp(self) -> None:
+        """Take in what has happened to the scene, without waiting for the event loop."""
+        self._followScene()
+        self._takeInPainting()
+
+    def cancel(self) -> None:
+        self._endRun(_("Cancelled. No result was changed."))
+        self.worker.start()
+
+    def open(self, case: Case, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Result:
+        """Show a stored case on its scan or, given none, on the part of it that the case holds."""
+        if volume is not None and fingerprint(checked_scan(scanOf(volume)).volume) != case.fingerprint:
+            raise ResultError(
+                _(
+                    "This result was made from another scan than the selected one, perhaps another patient's. "
+                    "Select its own scan, or use Open cohort to see it on the CT that it stores."
+                )
+            )
+        result = self._add(Result.create(case, volume, None if volume is None else rigidParent(volume)))
+        centre = np.vstack([fit.landmarks for fit in case.fits]).mean(axis=0)
+        views.jumpTo(toWorld(centre, result.parent), centred=False)
+        views.centreThreeD()
+        return result
+
+    def remove(self, result: Result) -> None:
+        removeNode(result.node)
+        self._followScene()
+
+    def close(self) -> None:
+        self._endRun("")
+        self.worker.stop()
+        self.removeObservers()
+        self._afterNodes.cancel()
+        self._afterPainting.cancel()
+        sharedSession.cache_clear()
+
+    def _turnTo(self, volume: slicer.vtkMRMLScalarVolumeNode | None, node: slicer.vtkMRMLNode | None) -> None:
+        if self.run is not None and volume is not self.run.volume:
+            gone = not inScene(self.run.volume)
+            self._endRun(
+                _("The scan was deleted, so the run was stopped.")
+                if gone
+                else _("Another scan was selected, so the run was stopped.")
+            )
+        self.volume, self.selected = volume, node
+        if volume is not None:
+            views.showScan(volume)
+        current = self.result
+        if current is not None:
+            views.suitWindow(volume, current.case.fits[0].organ)
+        for result in self._results.values():
+            rival = current is None or bool(set(result.organIds) & set(current.organIds))
+            if result is current or result.volume is not volume or rival:
+                result.node.SetDisplayVisibility(result is current)
+
+    def _add(self, result: Result) -> Result:
+        self._watch(result)
+        self.select(result.node)
+        return result
+
+    def _watch(self, result: Result) -> None:
+        self._results[result.node] = result
+        for event in _SEGMENT_EVENTS:
+            self.addObserver(result.node, event, self._afterPainting.request)
+
+    def _forget(self, node: slicer.vtkMRMLSegmentationNode) -> None:
+        result = self._results.pop(node)
+        for event in _SEGMENT_EVENTS:
+            self.removeObserver(node, event, self._afterPainting.request)
+        if self.run is not None and self.run.result is result:
+            self.run.result = None
+
+    def _endRun(self, notice: str, *, failed: bool = False) -> None:
+        """`notice` is given only if the run was cut short."""
+        run, self.run = self.run, None
+        unfinished = run is not None and (self.worker.busy or run.result is None)
+        self.notice, self.failed = notice if unfinished or failed else "", failed
+        if run is None:
+            return
+        if self.worker.busy:
+            self.worker.stop()
+        self.worker.tell(messages.Forget())
+        run.clearViews()
+
+    def _onReply(self, reply: messages.Reply) -> None:
+        run = self.run
+        assert run is not None
+        if not inScene(run.volume):
+            self._followScene()
+        elif isinstance(reply, messages.Refused):
+            self._endRun(reply.message, failed=True)
+        elif isinstance(reply, messages.Finished):
+            try:
+                self._finish(run, reply.case)
+            except LrsdError as error:
+                self._endRun(str(error), failed=True)
+        self.notify()
+
+    def _finish(self, run: Run, case: Case) -> None:
+        run.clearViews()
+        if run.result is None:
+            run.result = self._add(Result.create(case, run.volume, run.parent))
+        else:
+            run.result.edit(lambda edited: edited.with_fits(checked_scan(scanOf(run.volume)), case.fits))
+            self.select(run.result.node)
+
+    def _onSceneClosing(self, _caller: object, _event: str) -> None:
+        self._endRun(_("The scene was closed, so the run was stopped."))
+        for node in list(self._results):
+            self._forget(node)
+        self.volume = self.selected = None
+        self.notify()
+
+    def _followScene(self) -> None:
+        """Let go of what has left the scene, and take up the results that have come into it."""
+        if slicer.mrmlScene.IsBatchProcessing():
+            self._afterNodes.request()
+            return
+        nodes = sceneState.resultNodes()
+        for node in self._results.keys() - set(nodes):
+            self._forget(node)
+        self._problems = {node: problem for node, problem in self._problems.items() if node in nodes}
+        sceneState.removeUnusedParts()
+        self._followVolumes()
+        if self.selected not in nodes:
+            self.selected = None
+        arrived = [node for node in nodes if node not in self._results and node not in self._problems]
+        for node in arrived:
+            uncover(node)
+            try:
+                self._watch(Result(node, sceneState.storedCase(node)))
+            except LrsdError as error:
+                self._problems[node] = str(error)
+        if arrived:
+            self._takeInPainting()
+            if not self.worker.busy:
+                self.select(max(reversed(arrived), key=lambda node: node.GetDisplayVisibility()))
+        self.notify()
+
+    def _followVolumes(self) -> None:
+        """Turn to a scan that was just loaded and shown, or to any scan if ours has gone."""
+        scans = [
+            node
+            for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+            if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+        ]
+        shown = {composite.GetBackgroundVolumeID() for composite in views.composites()}
+        loaded = [node for node in scans if node.GetID() in shown and node not in self._scans]
+        self._scans = set(scans)
+        if self.volume not in scans:
+            self.chooseVolume((loaded or scans or [None])[-1])
+        elif loaded and not self.worker.busy:
+            self.chooseVolume(loaded[-1])
+
+    def _takeInPainting(self) -> None:
+        for node, result in list(self._results.items()):
+            try:
+                if inScene(node):
+                    result.takeInPainting()
+            except LrsdError as error:
+                self._forget(node)
+                self._problems[node] = str(error)
+        self.notify()
+
+
+@cache
+def sharedSession() -> Session:
+    """Two sessions would each take the other's changes to a segmentation for painting."""
+    return Session()
+
+
+def _labelOf(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    """Slicer names a volume from DICOM after header fields, which must not reach our outputs."""
+    return _("Case") if volume.GetAttribute("DICOM.instanceUIDs") else volume.GetName()

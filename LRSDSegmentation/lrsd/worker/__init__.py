@@ -1,0 +1,1 @@
+"""The front end that Slicer drives: a process that searches and trains while the window stays live."""

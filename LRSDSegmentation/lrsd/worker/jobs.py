@@ -1,0 +1,138 @@
+"""The worker's loop. It holds one scan's searches and their states, so that the panel can step and go back."""
+
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lrsd import api
+from lrsd.errors import InputError, LrsdError
+from lrsd.imaging.scan import Scan
+from lrsd.pipeline import Search, SearchState
+from lrsd.progress import part
+from lrsd.worker import messages
+
+_POLL_SECONDS = 0.02
+_SEARCH_STARTS, _SEARCH_ENDS = 0.25, 0.65
+
+
+@dataclass
+class _Run:
+    scan: Scan
+    label: str
+    searches: tuple[Search, ...]
+    steps: list[tuple[SearchState, ...]]
+
+
+class Worker:
+    def __init__(self, folder: Path) -> None:
+        self._requests, self._replies = messages.mailboxes(folder)
+        self._run: _Run | None = None
+        self._told = messages.Working("", 0.0)
+
+    def serve(self) -> None:
+        with suppress(LrsdError):  # the job that needs this model will say what is wrong with it
+            api.models_for("liver")
+        while True:
+            if self._requests.waiting():
+                self.answer()
+            else:
+                time.sleep(_POLL_SECONDS)
+
+    def answer(self) -> None:
+        """Do the waiting request. Whatever goes wrong becomes a refusal, and the worker lives on."""
+        try:
+            last = self._do(self._requests.take())
+        except LrsdError as error:
+            last = messages.Refused(str(error))
+        except MemoryError:
+            last = messages.Refused("The memory ran out. Close other scans or programs, and try again.")
+        except OSError as error:
+            last = messages.Refused(f"A file could not be read or written: {error}.")
+        except Exception as error:
+            message = f"Something went wrong ({type(error).__name__}). No result was changed; the log has the details."
+            last = messages.Refused(message, traceback.format_exc())
+        if last is not None:
+            self._replies.post(last)
+
+    def _do(self, request: messages.Request) -> messages.Last | None:
+        match request:
+            case messages.Start():
+                return self._advance(self._start(request), request.until)
+            case messages.Advance(number, until) if self._run and 0 <= number < len(self._run.steps):
+                del self._run.steps[number + 1 :]
+                return self._advance(self._run, until)
+            case messages.Move(landmarks, until) if self._run and len(landmarks) == len(self._run.searches):
+                first = tuple(map(Search.moved, self._run.searches, landmarks))
+                self._run.steps.clear()
+                self._reach(self._run, first)
+                return self._advance(self._run, until)
+            case messages.Train():
+                self._train(request)
+                return messages.Trained()
+            case messages.Forget():
+                self._run = None
+                return None
+            case messages.Pause():
+                return None
+        raise InputError("These steps are no longer at hand. Start again with Segment or Initialise only.")
+
+    def _start(self, request: messages.Start) -> _Run:
+        self._run, choices = None, request.choices
+        scan, searches = api.start_searches(
+            request.scan,
+            organ=choices.organ,
+            settings=choices.settings,
+            model=choices.model,
+            inside=choices.inside or None,
+            progress=part(self._progress, 0.0, _SEARCH_STARTS),
+        )
+        run = self._run = _Run(scan, request.label, searches, [])
+        organs, priors = tuple(each.model.organ for each in searches), tuple(each.prior for each in searches)
+        self._replies.post(messages.Started(organs, priors))
+        self._reach(run, tuple(search.first for search in searches))
+        return run
+
+    def _advance(self, run: _Run, until: messages.Until) -> messages.Last:
+        if until == "first":
+            return messages.Paused()
+        for states in zip(*map(Search.states, run.searches, run.steps[-1]), strict=True):
+            self._reach(run, states)
+            state = states[0]
+            self._progress("Searching for the surface", _SEARCH_STARTS + (_SEARCH_ENDS - _SEARCH_STARTS) * state.share)
+            level_done = state.iteration == run.searches[0].settings.iterations
+            # During a job the panel sends nothing but a wish to stop.
+            if not state.finished and (
+                until == "step" or (until == "level" and level_done) or self._requests.waiting()
+            ):
+                return messages.Paused()
+        self._progress("Finishing the border and looking for lesions", _SEARCH_ENDS)
+        return messages.Finished(api.finish_searches(run.scan, run.searches, run.steps[-1], run.label))
+
+    def _reach(self, run: _Run, states: tuple[SearchState, ...]) -> None:
+        state, landmarks = states[0], tuple(each.landmarks for each in states)
+        self._replies.post(messages.Stepped(len(run.steps), state.level, state.iteration, landmarks, state.finished))
+        run.steps.append(states)
+
+    def _train(self, request: messages.Train) -> None:
+        from lrsd.building import train
+
+        values = [part.strip() for part in request.label.split(",")]
+        numbered = all(value.isdecimal() for value in values)
+        train(
+            request.dataset,
+            request.output,
+            organ=request.organ,
+            labels=tuple(map(int, values)) if numbered else (),
+            segment=None if numbered else request.label.strip() or None,
+            effort=request.effort,
+            replace=True,  # the file dialog has asked
+            progress=self._progress,
+        )
+
+    def _progress(self, doing: str, share: float) -> None:
+        working = messages.Working(doing, round(share, 2))
+        if working != self._told:
+            self._told = working
+            self._replies.post(working)

@@ -1,0 +1,127 @@
+"""What the panel and the worker say to each other. `Last` replies end a job; `Pause` and `Forget` get no reply."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from lrsd.imaging.mesh import LANDMARKS
+from lrsd.imaging.volume import Triple, Volume
+from lrsd.organs import Organ
+from lrsd.results.case import Case
+from lrsd.settings import DEFAULT, Settings
+from lrsd.worker.mailbox import Mailbox
+
+Until = Literal["first", "step", "level", "end"]
+
+
+@dataclass(frozen=True)
+class Choices:
+    organ: str = "liver"
+    settings: Settings = DEFAULT
+    model: str | None = None
+    """A model file, or else the bundled model."""
+    inside: tuple[Triple | None, ...] = ()
+    """A point in each organ, if they were found in the wrong place."""
+
+
+@dataclass(frozen=True)
+class Start:
+    scan: Volume
+    label: str
+    choices: Choices
+    until: Until
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Go on from an earlier `Stepped.number`; the steps after it are dropped."""
+
+    number: int
+    until: Until
+
+
+@dataclass(frozen=True)
+class Move:
+    """Start over from first shapes that the user has moved."""
+
+    landmarks: tuple[np.ndarray, ...]
+    until: Until
+
+    def __post_init__(self) -> None:
+        if not all(each.shape == (LANDMARKS, 3) and np.isfinite(each).all() for each in self.landmarks):
+            raise ValueError("these are no landmarks")
+
+
+@dataclass(frozen=True)
+class Pause:
+    pass
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Free the search's memory."""
+
+
+@dataclass(frozen=True)
+class Train:
+    dataset: str
+    organ: str
+    label: str
+    """Label values or segment names, separated by commas; empty for the organ's usual ones."""
+    output: str
+    effort: float = 1.0
+
+
+@dataclass(frozen=True)
+class Working:
+    doing: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Started:
+    organs: tuple[Organ, ...]
+    priors: tuple[Volume, ...]
+
+
+@dataclass(frozen=True)
+class Stepped:
+    number: int
+    """The first shape is number 0."""
+    level: int
+    iteration: int
+    landmarks: tuple[np.ndarray, ...]
+    finished: bool
+
+
+@dataclass(frozen=True)
+class Paused:
+    pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    case: Case
+
+
+@dataclass(frozen=True)
+class Trained:
+    pass
+
+
+@dataclass(frozen=True)
+class Refused:
+    message: str
+    trace: str = ""
+    """For the log, if this is a fault of ours."""
+
+
+Request = Start | Advance | Move | Pause | Forget | Train
+Last = Paused | Finished | Trained | Refused
+Reply = Working | Started | Stepped | Last
+
+
+def mailboxes(folder: Path) -> tuple[Mailbox[Request], Mailbox[Reply]]:
+    return Mailbox(folder, "request", Request), Mailbox(folder, "reply", Reply)

@@ -1,0 +1,122 @@
+"""The lesion map, the corrected image and the candidates, on a phantom."""
+
+import numpy as np
+import pytest
+import slicer
+
+from lrsd.imaging.volume import Volume
+from support import phantoms
+
+MASS = "~SCT^49755003^Morphologically Altered Structure~SCT^4147007^Mass~^^~"
+
+
+def red(clinician):
+    return clinician.host.slices["Red"].GetSliceCompositeNode()
+
+
+def brush(centre, radius):
+    return Volume(phantoms.ball(phantoms.GRID, centre, radius), phantoms.GRID)
+
+
+def colour_at(node, hu):
+    """The RGBA that Slicer's own display pipeline gives a value."""
+    display = node.GetDisplayNode()
+    share = (hu - display.GetWindowLevelMin()) / display.GetWindow()
+    return display.GetColorNode().GetLookupTable().GetTableValue(round(255 * share))
+
+
+def test_the_lesion_map_is_blue_where_darker_and_red_where_brighter_with_a_legend_in_hu(phantom):
+    overlay = red(phantom).GetNodeReference("foregroundVolume")
+    assert np.array_equal(slicer.util.arrayFromVolume(overlay), phantom.case.lesion_map().array)
+    darker, healthy, brighter = (colour_at(overlay, hu) for hu in (-60, 0, 60))
+    assert darker[2] > darker[0] and brighter[0] > brighter[2]
+    assert (darker[3], healthy[3], brighter[3]) == (1, 0, 1)
+    legend = slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay)
+    assert "HU" in legend.GetTitleText() and legend.GetVisibility()
+
+    phantom.press("lesionMapBox")
+    assert red(phantom).GetForegroundVolumeID() is None
+
+
+def test_the_threshold_changes_the_map_at_once_and_then_the_candidates(phantom):
+    assert [row[4] for row in phantom.rows()] == ["darker", "brighter"]
+    phantom.ui.thresholdSlider.value = 55
+    assert colour_at(phantom.named("Lesion map"), 45)[3] == 0
+    phantom.wait()
+    assert [row[4] for row in phantom.rows()] == ["darker"]
+    assert "55 HU" in phantom.ui.thresholdLabel.text
+
+
+def test_the_corrected_image_takes_the_scans_place_and_gives_it_back(phantom):
+    scan = phantom.session.volume
+    phantom.press("correctedBox")
+    shown = red(phantom).GetNodeReference("backgroundVolume")
+    in_lesion = phantom.case.ct.holding(slicer.util.arrayFromVolume(shown)).at(phantoms.DARK[0])
+    assert in_lesion == pytest.approx(phantoms.ORGAN_HU, abs=25)
+    assert shown.GetDisplayNode().GetWindow() == scan.GetDisplayNode().GetWindow()
+    phantom.press("correctedBox")
+    assert red(phantom).GetBackgroundVolumeID() == scan.GetID()
+
+
+def test_a_row_gives_a_candidates_figures_and_a_click_on_it_goes_there(phantom):
+    centre, radius, hu = phantoms.DARK
+    name, ml, mm, mean, _ = phantom.rows()[0]
+    assert name == "Candidate 1"
+    assert float(ml) == pytest.approx(4 / 3 * np.pi * radius**3 / 1000, rel=0.25)
+    assert (float(mm), float(mean)) == pytest.approx((2 * radius, hu), abs=8)
+    assert not phantom.ui.acceptButton.enabled
+    phantom.pick_row(1)
+    assert np.linalg.norm(phantom.slice_point() - phantoms.BRIGHT[0]) < 4
+    phantom.pick_row(0)
+    assert np.linalg.norm(phantom.slice_point() - centre) < 4
+
+
+def test_an_accepted_lesion_is_a_mass_within_the_organ_that_no_threshold_changes(phantom):
+    assert phantom.node.GetSegmentation().GetSegmentIDs() == ("liver",)
+    phantom.pick_row(1)
+    phantom.press("acceptButton")
+    mass = phantom.segment_array("lesion-2")
+    assert MASS in phantom.node.GetSegmentation().GetSegment("lesion-2").GetTerminology()
+    assert mass.any() and phantom.segment_array("liver")[mass].all()
+
+    phantom.slide("thresholdSlider", 90)
+    assert [row[0] for row in phantom.rows()] == ["Mass 2"]
+    assert np.array_equal(phantom.segment_array("lesion-2"), mass)
+
+
+def test_a_mass_is_rejected_by_the_button_or_by_deleting_its_segment(phantom):
+    for row in (0, 1):
+        phantom.pick_row(row)
+        phantom.press("acceptButton")
+    phantom.press("rejectButton")
+    phantom.node.RemoveSegment("lesion-1")
+    phantom.wait()
+    assert [row[0] for row in phantom.rows()] == ["Rejected 1", "Rejected 2"]
+    assert phantom.node.GetSegmentation().GetSegmentIDs() == ("liver",)
+
+
+def test_a_missed_lesion_is_added_with_one_click_that_leaves_no_point(phantom):
+    centre, radius, _ = phantoms.UNNOTICED
+    phantom.press("addLesionButton")
+    phantom.click_at(centre)
+    assert phantom.segment_array("lesion-3")[phantoms.ball(phantoms.GRID, centre, radius - 2)].all()
+    assert not phantom.ui.addLesionButton.checked and phantom.named("Click") is None
+
+    phantom.press("addLesionButton")
+    phantom.click_at((0, 60, 0))
+    assert "outside the organ" in phantom.ui.inspectMessage.text
+
+
+@pytest.mark.parametrize("overwrite", ["OverwriteNone", "OverwriteAllSegments"])
+def test_painting_a_mass_grows_it_and_leaves_the_organ_under_it(phantom, overwrite):
+    phantom.pick_row(0)
+    phantom.press("acceptButton")
+    organ, mass, stroke = phantom.segment_array("liver"), phantom.segment_array("lesion-1"), brush((-8, 5, 0), 7)
+    phantom.press("editorButton")
+    editor = phantom.host.editor.mrmlSegmentEditorNode()
+    editor.SetOverwriteMode(getattr(editor, overwrite))
+    phantom.paint("lesion-1", stroke)
+    phantom.slide("thresholdSlider", 70)
+    assert np.array_equal(phantom.segment_array("lesion-1"), mass | stroke.array)
+    assert np.array_equal(phantom.segment_array("liver"), organ)
+    assert phantom.case.lesions()[0].region.array.sum() == (mass | stroke.array).sum()

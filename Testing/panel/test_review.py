@@ -1,0 +1,224 @@
+"""Figures, approval, files, cohorts and saved scenes, on a phantom."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import slicer
+
+from lrsd.imaging.volume import Volume
+from lrsd.results.folder import read_result, update_result, write_result
+from support import phantoms
+from support.scans import reordered
+
+STATUS = slicer.vtkSlicerSegmentationsModuleLogic
+STROKE = Volume(phantoms.ball(phantoms.GRID, (0, 45, 0), 8), phantoms.GRID)
+
+
+def figure(clinician, column):
+    (table,) = slicer.util.getNodesByClass("vtkMRMLTableNode")
+    return table.GetTable().GetColumnByName(column).GetValue(0)
+
+
+def status(clinician):
+    return STATUS.GetSegmentStatus(clinician.node.GetSegmentation().GetSegment("liver"))
+
+
+def ml(array):
+    return array.sum() * phantoms.GRID.voxel_ml
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    write_result(phantoms.case(label="A good one"), folder / "a")
+    write_result(phantoms.case("leak", label="B doubtful one"), folder / "b")
+    return folder
+
+
+@pytest.fixture
+def cohort(saved, tmp_path):
+    return shutil.copytree(saved, tmp_path / "cohort")
+
+
+def test_the_verdict_and_its_reasons_are_shown(phantom):
+    assert phantom.ui.verdictLabel.text.startswith("Doubtful")
+    assert "The border is unclear." in phantom.ui.verdictLabel.text
+
+
+def test_the_table_follows_every_edit_even_while_another_module_is_open(phantom):
+    phantom.pick_row(0)
+    phantom.press("acceptButton")
+    phantom.press("editorButton")
+    phantom.widget.exit()
+    phantom.paint("liver", STROKE)
+    organ, lesion = ml(phantom.segment_array("liver")), ml(phantom.segment_array("lesion-1"))
+    found = [figure(phantom, name) for name in ("Volume (ml)", "Lesion volume (ml)", "Burden (%)")]
+    phantom.widget.enter()
+    assert found == pytest.approx([organ, lesion, 100 * lesion / organ], abs=0.06)
+    assert f"Liver: {organ:.0f} ml" in phantom.ui.measurementsLabel.text
+
+
+def test_approval_is_slicers_segment_status_and_an_edit_withdraws_it(phantom):
+    phantom.press("approveButton")
+    assert (status(phantom), phantom.ui.statusLabel.text) == (STATUS.Completed, "Approved")
+    phantom.press("editorButton")
+    phantom.paint("liver", STROKE)
+    assert (status(phantom), phantom.ui.approveButton.checked) == (STATUS.InProgress, False)
+    phantom.press("flagButton")
+    assert status(phantom) == STATUS.Flagged
+    STATUS.SetSegmentStatus(phantom.node.GetSegmentation().GetSegment("liver"), STATUS.Completed)
+    phantom.wait()
+    assert phantom.case.status == "approved"
+
+
+def test_a_folder_an_stl_and_a_report_are_saved_and_a_label_stays_text(phantom, tmp_path):
+    phantom.type("labelEdit", "<b>x</b>/..")
+    (tmp_path / "notes.txt").touch()
+    phantom.press("saveFolderButton", tmp_path)
+    phantom.press("saveStlButton", tmp_path / "liver.stl")
+    phantom.press("saveReportButton", tmp_path / "<i>.html")
+    folder = tmp_path / "_b_x__b____"
+    assert phantoms.same_mask(read_result(folder), phantom.case)
+    assert json.loads((folder / "report.json").read_text())["label"] == "<b>x</b>/.."
+    assert (tmp_path / "liver.stl").read_bytes() == (folder / "surface.stl").read_bytes()
+    assert "&lt;b&gt;x" in (tmp_path / "<i>.html").read_text()
+    assert phantom.ui.reviewMessage.text.endswith("<i>.html")
+
+
+def test_a_saved_result_is_replaced_only_with_consent(phantom, cohort):
+    phantom.user.confirms = False
+    phantom.press("saveFolderButton", cohort / "a")
+    assert read_result(cohort / "a").label == "A good one"
+    phantom.user.confirms = True
+    phantom.press("saveFolderButton", cohort / "a")
+    assert read_result(cohort / "a").label == "Phantom"
+
+
+def test_packages_for_files_are_asked_for_when_first_needed_and_slicers_own_are_held_still(phantom, tmp_path):
+    phantom.user.missing_packages, phantom.user.confirms = {"matplotlib"}, False
+    phantom.press("saveReportButton", tmp_path / "report.html")
+    assert "Nothing was installed" in phantom.ui.reviewMessage.text and not list(tmp_path.iterdir())
+    phantom.user.confirms = True
+    phantom.press("saveReportButton", tmp_path / "report.html")
+    ((_, held),) = phantom.user.installs
+    assert {line.partition("==")[0].lower() for line in held} == {"numpy", "scipy", "simpleitk", "vtk"}
+    assert (tmp_path / "report.html").is_file()
+
+
+def test_a_result_folder_opens_on_its_scan_in_any_axis_order_and_on_no_other(clinician, saved):
+    scan = phantoms.scan().volume
+    clinician.load(scan.holding(np.roll(scan.array, 3, axis=2)), "Another patient")
+    before = clinician.node_ids()
+    clinician.press("openFolderButton", saved / "a")
+    assert "another scan" in clinician.ui.reviewMessage.text and clinician.node_ids() == before
+    clinician.press("openFolderButton", saved)
+    assert "holds no result" in clinician.ui.reviewMessage.text
+
+    clinician.load(reordered(scan, (2, 0, 1), (0,)))
+    clinician.press("openFolderButton", saved / "a")
+    expected = reordered(clinician.case.on_scan_grid(clinician.case.mask()), (2, 0, 1), (0,))
+    assert np.array_equal(clinician.segment_array("liver"), expected.array)
+
+
+def test_a_cohort_is_walked_doubtful_first_and_each_case_is_saved_as_it_is_left(clinician, cohort):
+    empty, untouched = clinician.node_ids(), (cohort / "a" / "state.zip").stat().st_mtime_ns
+    clinician.press("openCohortButton", cohort)
+    assert (clinician.ui.labelEdit.text, clinician.ui.cohortLabel.text) == ("B doubtful one", "Case 1 of 2")
+    clinician.press("approveButton")
+    assert read_result(cohort / "b").status == "approved"
+    clinician.press("pointsButton")
+    clinician.click_at(phantoms.TIP)
+    clinician.press("nextCaseButton")
+    assert (read_result(cohort / "b").points, clinician.case.label) == ((phantoms.TIP,), "A good one")
+    clinician.press("nextCaseButton")
+    assert clinician.node_ids() == empty and not clinician.ui.cohortBar.visible
+    assert (cohort / "a" / "state.zip").stat().st_mtime_ns == untouched
+
+
+def test_a_cohort_case_that_was_changed_elsewhere_is_not_saved_over(clinician, cohort):
+    clinician.press("openCohortButton", cohort)
+    update_result(cohort / "b", lambda case: case.with_status("flagged"))
+    clinician.slide("thresholdSlider", 50)
+    clinician.press("nextCaseButton")
+    assert "changed elsewhere" in clinician.ui.reviewMessage.text
+    assert (read_result(cohort / "b").status, clinician.case.threshold_hu) == ("flagged", 50)
+
+
+def test_a_scene_is_saved_and_loaded_after_a_restart_and_correcting_goes_on(phantom, restart, tmp_path):
+    phantom.pick_row(0)
+    phantom.press("acceptButton")
+    phantom.press("pointsButton")
+    phantom.click_at(phantoms.TIP)
+    phantom.press("approveButton")
+    phantom.press("correctedBox")
+    phantom.press("doubtBox")
+    case, rows = phantom.case, phantom.rows()
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+
+    again = restart()
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    again.wait()
+    assert phantoms.same_mask(again.case, case) and again.rows() == rows
+    assert (again.case.points, again.case.status) == (case.points, "approved")
+    assert again.node.GetDisplayNode().GetVisibility3D()
+    assert again.host.slices["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == again.session.volume.GetID()
+
+    mass = again.segment_array("lesion-1")
+    again.press("pointsButton")
+    again.click_at((0, 35, 0))
+    assert (len(again.case.points), again.case.status) == (2, "unreviewed")
+    assert np.array_equal(again.segment_array("liver"), again.case.on_scan_grid(again.case.mask()).array)
+    assert np.array_equal(again.segment_array("lesion-1"), mass)
+
+
+def test_a_stroke_made_just_before_the_scene_was_saved_is_kept(phantom, tmp_path):
+    phantom.press("editorButton")
+    phantom.paint("liver", STROKE, wait=False)
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    slicer.mrmlScene.Clear()
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    phantom.wait()
+    assert phantom.case.on_scan_grid(phantom.case.mask()).array[STROKE.array].all()
+
+
+def test_a_scene_whose_state_is_damaged_keeps_its_segments_and_says_so(phantom, restart, tmp_path):
+    liver = phantom.segment_array("liver")
+    (state,) = slicer.util.getNodesByClass("vtkMRMLTextNode")
+    state.SetText(state.GetText()[:4000])
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    again = restart()
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    again.wait()
+    assert "damaged" in again.ui.verdictLabel.text and not again.ui.correctSection.enabled
+    assert np.array_equal(again.segment_array("liver", again.session.selected), liver)
+
+
+def test_deleting_a_result_takes_all_its_nodes_with_it(clinician):
+    volume = clinician.load(phantoms.scan().volume)
+    before = clinician.node_ids()
+    clinician.session.open(phantoms.case(), volume)
+    clinician.wait()
+    clinician.press("doubtBox")
+    slicer.mrmlScene.RemoveNode(clinician.node)
+    clinician.wait()
+    assert clinician.node_ids() == before and not clinician.ui.approveButton.enabled
+
+
+def test_a_result_outlives_its_scan(phantom):
+    node = phantom.node
+    slicer.mrmlScene.RemoveNode(phantom.session.volume)
+    phantom.wait()
+    phantom.choose("resultSelector", node)
+    assert np.array_equal(slicer.util.arrayFromVolume(phantom.session.volume), phantom.case.ct.array)
+
+
+def test_a_result_is_never_shown_over_another_scan(phantom):
+    node, first = phantom.node, phantom.session.volume
+    second = phantom.load(phantoms.scan().volume, "Next patient")
+    assert phantom.ui.volumeSelector.currentNode() is second
+    assert not node.GetDisplayVisibility() and not phantom.ui.inspectSection.enabled
+    assert phantom.named("Lesion map") is None
+    phantom.choose("volumeSelector", first)
+    assert phantom.ui.resultSelector.currentNode() is node and node.GetDisplayVisibility()

@@ -1,0 +1,246 @@
+"""From a click on Segment to a result, through the real worker."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+import vtk
+from scipy.spatial.transform import Rotation
+from vtkmodules.util.numpy_support import numpy_to_vtk
+
+from lrsd.errors import LrsdError
+from lrsd.imaging.volume import Volume
+from lrsd.model.files import load_models, save_models
+from lrsd.synthetic import synthetic_patient
+
+RAS = np.array([-1, -1, 1])
+
+
+def jaccard(one, other):
+    return (one & other).sum() / (one | other).sum()
+
+
+def whole(case):
+    return case.on_scan_grid(case.mask()).array > 0
+
+
+def put_under(volume, matrix):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(node, matrix)
+    volume.SetAndObserveTransformNodeID(node.GetID())
+
+
+def contour(clinician):
+    return slicer.util.arrayFromModelPoints(clinician.named("Contour")).copy()
+
+
+def correct_and_approve(clinician):
+    """A border point 4 mm in front of the first organ."""
+    surface = clinician.case.surface()
+    own = surface.vertices[surface.values == 1]
+    point = own[own[:, 1].argmin()] - (0, 4, 0)
+    clinician.press("pointsButton")
+    clinician.click_at(point)
+    assert np.linalg.norm(clinician.case.surface().vertices - point, axis=1).min() < 1
+    clinician.press("approveButton")
+    assert clinician.case.status == "approved" and clinician.named("Lesion map") is not None
+
+
+def test_one_click_gives_the_engines_result_in_the_right_place_under_a_transform(clinician, patient, case):
+    assert "Load a CT" in clinician.ui.segmentMessage.text and not clinician.ui.segmentButton.enabled
+    volume = clinician.load(patient.scan, "<b>Patient</b>")
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([Rotation.from_euler("z", 40, degrees=True).as_matrix(), (30, -20, 10)])
+    put_under(volume, matrix)
+
+    shown = set()
+    clinician.press("segmentButton", wait=False)
+    assert clinician.ui.segmentButton.text == "Cancel"
+    clinician.host.wait(lambda: shown.add(clinician.ui.progressBar.value) or not clinician.session.worker.busy)
+    clinician.wait()
+    assert len(shown) > 2
+
+    assert np.array_equal(clinician.segment_array("liver"), whole(case))
+    surface = vtk.vtkPolyData()
+    slicer.vtkSlicerSegmentationsModuleLogic.GetSegmentClosedSurfaceRepresentation(clinician.node, "liver", surface)
+    expected = (case.surface().vertices * RAS) @ matrix[:3, :3].T + matrix[:3, 3]
+    assert surface.GetBounds() == pytest.approx(np.ravel([expected.min(axis=0), expected.max(axis=0)], "F"), abs=4)
+    segment = clinician.node.GetSegmentation().GetSegment("liver")
+    assert "~SCT^123037004^Anatomical Structure~SCT^10200004^Liver~^^~" in segment.GetTerminology()
+    assert clinician.ui.labelEdit.text == "<b>Patient</b>" and clinician.named("Contour") is None
+
+    clinician.pick_row(0)
+    centre = matrix[:3, :3] @ (clinician.case.lesions()[0].centre * RAS) + matrix[:3, 3]
+    assert clinician.slice_point() * RAS == pytest.approx(centre, abs=0.01)
+    point = expected[expected[:, 0].argmax()] + (3, 0, 0)
+    clinician.press("pointsButton")
+    clinician.click_at(point * RAS)
+    assert clinician.ui.correctMessage.text == ""
+    assert matrix[:3, :3] @ (clinician.case.points[0] * RAS) + matrix[:3, 3] == pytest.approx(point)
+
+
+def test_a_transform_that_deforms_the_scan_is_applied_before_the_engine_sees_it(clinician):
+    from LRSDSegmentationLib.geometry import rigidParent, scanOf
+    from support import phantoms
+
+    volume = clinician.load(phantoms.scan().volume)
+    corners = phantoms.GRID.corners * RAS
+    tilt = vtk.vtkThinPlateSplineTransform()
+    tilt.SetBasisToR()
+    for points, setter in (
+        (corners, tilt.SetSourceLandmarks),
+        (corners + corners[:, [1]] * (0, 0, 0.3), tilt.SetTargetLandmarks),
+    ):
+        landmarks = vtk.vtkPoints()
+        landmarks.SetData(numpy_to_vtk(points, deep=True))
+        setter(landmarks)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    node.SetAndObserveTransformToParent(tilt)
+    volume.SetAndObserveTransformNodeID(node.GetID())
+
+    seen = scanOf(volume)
+    x, y, z = phantoms.UNNOTICED[0]
+    dark = seen.grid.points(np.argwhere(np.abs(seen.array - phantoms.UNNOTICED[2]) < 10))
+    near = dark[np.linalg.norm(dark - (x, y, z), axis=1) < 13]
+    assert np.median(near, axis=0) == pytest.approx((x, y, z - 0.3 * y), abs=2)
+    assert rigidParent(volume) is None
+    assert np.array_equal(slicer.util.arrayFromVolume(volume), phantoms.scan().volume.array)
+
+
+def test_stepping_to_the_end_equals_one_run_and_later_steps_keep_what_was_painted(clinician, patient, case):
+    clinician.load(patient.scan)
+    ui = clinician.ui
+    ui.stepsSection.collapsed = False
+    clinician.press("initialiseButton")
+    first = contour(clinician)
+    assert ui.atlasBox.checked and clinician.named("Atlas") and clinician.session.result is None
+    clinician.press("stepButton")
+    assert ui.stepLabel.text.startswith("Level 1, step 1.") and not np.array_equal(contour(clinician), first)
+    clinician.press("levelButton")
+    assert ui.stepLabel.text.startswith(f"Level 1, step {case.fits[0].settings.iterations}.")
+    clinician.slide("stepSlider", 0)
+    assert np.array_equal(contour(clinician), first)
+
+    clinician.press("endButton", wait=False)
+    clinician.press("pauseButton")
+    assert clinician.session.result is None and ui.stepSlider.value > 0
+    clinician.press("endButton")
+    assert np.array_equal(clinician.segment_array("liver"), whole(case))
+    assert clinician.named("Atlas") is None
+
+    node, stroke = clinician.node, patient.tumour
+    clinician.press("editorButton")
+    clinician.paint("liver", stroke, erase=True)
+    clinician.press("moveButton")
+    slicer.util.updateTransformMatrixFromArray(clinician.named("Move the first shape"), np.eye(4) + 8 * np.eye(4, k=3))
+    clinician.press("moveButton")
+    assert (
+        contour(clinician) == pytest.approx(np.add(first, (8, 0, 0)))
+        and clinician.named("Move the first shape") is None
+    )
+    clinician.press("endButton")
+    liver = clinician.segment_array("liver")
+    assert clinician.node is node and not liver[stroke.array].any()
+    assert not np.array_equal(clinician.case.fits[0].landmarks, case.fits[0].landmarks)
+    assert jaccard(liver | stroke.array, whole(case)) > 0.9
+
+
+def test_pointing_to_the_organ_makes_a_new_result_and_leaves_the_earlier_one(clinician, patient, case):
+    volume = clinician.load(patient.scan)
+    volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")
+    earlier = clinician.session.open(case.with_status("approved"), volume)
+    clinician.wait()
+    clinician.press("insideButton")
+    clinician.click_at(np.array([0, 0, 5000]))
+    assert "outside the scan" in clinician.ui.segmentMessage.text
+    clinician.press("insideButton")
+    clinician.click_at(patient.tumour.grid.points(np.argwhere(patient.tumour.array).mean(axis=0)))
+    assert clinician.node is not earlier.node and earlier.case.status == "approved"
+    assert jaccard(clinician.segment_array("liver"), whole(case)) > 0.9
+    assert clinician.case.label == "Case"
+
+
+def test_both_lungs_are_two_segments_that_can_be_corrected(clinician):
+    chest = synthetic_patient(load_models("lungs"), spacing=(2.5, 2.5, 4.0))
+    clinician.load(chest.scan)
+    clinician.choose("organChoice", "Both lungs")
+    clinician.press("insideButton")
+    for value, side in enumerate(("right", "left"), 1):
+        assert f"{side} lung" in clinician.ui.segmentMessage.text
+        clinician.click_at(chest.scan.grid.points(np.argwhere(chest.labels.array == value).mean(axis=0)))
+    for value, side in enumerate(("Right", "Left"), 1):
+        name = f"{side.lower()}-lung"
+        assert jaccard(clinician.segment_array(name), chest.labels.array == value) > 0.85
+        assert f"^{side}~" in clinician.node.GetSegmentation().GetSegment(name).GetTerminology()
+    correct_and_approve(clinician)
+
+
+def test_srdm_asks_for_its_package_and_gives_a_full_result(clinician, patient):
+    clinician.load(patient.scan)
+    before = clinician.node_ids()
+    clinician.user.missing_packages, clinician.user.confirms = {"itk-elastix"}, False
+    clinician.choose("methodChoice", "SRDM")
+    clinician.press("segmentButton")
+    assert "Nothing was installed" in clinician.ui.segmentMessage.text and clinician.node_ids() == before
+
+    clinician.user.confirms = True
+    clinician.press("segmentButton")
+    assert [names for names, _ in clinician.user.installs] == [["itk-elastix>=0.21"]]
+    assert clinician.case.fits[0].settings.method == "srdm"
+    assert jaccard(clinician.segment_array("liver"), patient.labels.array > 0) > 0.75
+    correct_and_approve(clinician)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda hu: hu + 1024, "Hounsfield"),
+        (lambda hu: (hu - hu.min()) / np.ptp(hu), "Hounsfield"),
+        (lambda hu: hu[:1], "slice"),
+        (lambda hu: np.random.default_rng(0).normal(-200, 400, hu.shape).astype(np.int16), "No liver"),
+    ],
+)
+def test_a_scan_that_cannot_be_used_is_refused_with_the_cause(clinician, patient, spoil, cause):
+    array = spoil(patient.scan.array)
+    volume = clinician.load(Volume(array, replace(patient.scan.grid, shape=array.shape)))
+    before = clinician.node_ids()
+    with pytest.raises(LrsdError, match=cause):
+        clinician.widget.logic.segment(volume)
+    assert cause in clinician.ui.segmentMessage.text and clinician.node_ids() == before
+
+
+def test_label_maps_are_not_on_offer_and_an_empty_volume_is_refused(clinician):
+    slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+    slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    clinician.wait()
+    clinician.press("segmentButton")
+    assert clinician.ui.volumeSelector.nodeCount() == 1 and "no image" in clinician.ui.segmentMessage.text
+
+
+def test_a_model_file_shows_its_card_as_text_and_a_damaged_one_is_refused(clinician, liver_model, patient, tmp_path):
+    own, ui = tmp_path / "own.lrsd", clinician.ui
+    save_models([replace(liver_model, card="<img src=x> ours")], own)
+    ui.advancedSection.collapsed = False
+    assert ui.cardText.plainText == liver_model.card
+    clinician.press("chooseModelButton", own)
+    assert (ui.cardText.plainText, ui.organChoice.count) == ("<img src=x> ours", 1)
+
+    own.write_bytes(own.read_bytes()[:1000])
+    clinician.load(patient.scan)
+    clinician.press("segmentButton")
+    assert "damaged" in ui.segmentMessage.text
+    clinician.press("bundledModelButton")
+    clinician.press("chooseModelButton", own)
+    assert "damaged" in ui.advancedMessage.text and ui.modelEdit.text == ""
+
+
+def test_the_guides_script_runs(clinician, patient, tmp_path, monkeypatch):
+    from support.docs import python_blocks
+
+    monkeypatch.chdir(tmp_path)
+    clinician.load(patient.scan, "CT")
+    (script,) = python_blocks(Path(__file__).parents[2] / "docs" / "guide.md")
+    exec(script, {"slicer": slicer})
+    assert jaccard(clinician.segment_array("liver"), patient.labels.array > 0) > 0.85

@@ -1,0 +1,96 @@
+"""Slice and 3-D views drawn off screen by Slicer's displayable managers, and pictures of the whole window."""
+
+import numpy as np
+import slicer
+import vtk
+from PIL import Image
+from PyQt5 import QtGui
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+from slicer_host.pythonqt import unwrap
+
+_SLICE_MANAGERS = ("ModelSliceDisplayableManager", "SegmentationsDisplayableManager2D")
+_THREE_D_MANAGERS = ("CameraDisplayableManager", "ModelDisplayableManager", "SegmentationsDisplayableManager3D")
+_SHARED_MANAGERS = ("MarkupsDisplayableManager", "LinearTransformsDisplayableManager", "ColorLegendDisplayableManager")
+
+
+class View:
+    def __init__(self, host, factory, managers, node, size):
+        self.renderer = vtk.vtkRenderer()
+        self.window = vtk.vtkRenderWindow()
+        self.window.SetOffScreenRendering(True)
+        self.window.SetMultiSamples(0)
+        self.window.SetSize(*size)
+        self.window.AddRenderer(self.renderer)
+        self.interactor = vtk.vtkGenericRenderWindowInteractor()
+        self.interactor.SetRenderWindow(self.window)
+        self.interactor.SetSize(*size)
+        factory.SetMRMLApplicationLogic(host.logic)
+        for name in managers + _SHARED_MANAGERS:
+            if not factory.IsDisplayableManagerRegistered(f"vtkMRML{name}"):
+                factory.RegisterDisplayableManager(f"vtkMRML{name}")
+        self.group = slicer.vtkMRMLDisplayableManagerGroup()
+        self.group.Initialize(factory, self.renderer)
+        self.group.SetMRMLDisplayableNode(node)
+
+    def picture(self):
+        self.window.Render()
+        grabber = vtk.vtkWindowToImageFilter(input=self.window, read_front_buffer=False)
+        grabber.Update()
+        width, height = self.window.GetSize()
+        return Image.fromarray(
+            vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars()).reshape(height, width, 3)[::-1]
+        )
+
+
+class SliceView(View):
+    def __init__(self, host, logic, size):
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        super().__init__(host, factory, _SLICE_MANAGERS, logic.GetSliceNode(), size)
+        self.logic = logic
+        logic.ResizeSliceNode(*size)
+        self.renderer.GetActiveCamera().ParallelProjectionOn()
+        self.image = vtk.vtkActor2D(mapper=vtk.vtkImageMapper(color_window=255, color_level=127.5))
+        self.image.GetProperty().SetDisplayLocationToBackground()
+        self.renderer.AddViewProp(self.image)
+
+    def picture(self):
+        connection = self.logic.GetImageDataConnection()
+        self.image.GetMapper().SetInputConnection(connection)
+        self.image.SetVisibility(connection is not None)
+        return super().picture()
+
+
+class ThreeDView(View):
+    def __init__(self, host, size):
+        self.logic = slicer.vtkMRMLViewLogic()
+        self.logic.SetMRMLApplicationLogic(host.logic)
+        self.logic.SetMRMLScene(host.scene)
+        factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
+        super().__init__(host, factory, _THREE_D_MANAGERS, self.logic.AddViewNode("1"), size)
+        self.renderer.SetBackground(0.6, 0.62, 0.8)
+        host.layout.resetThreeDViews = self.renderer.ResetCamera
+
+    def picture(self):
+        self.renderer.ResetCameraClippingRange()
+        return super().picture()
+
+
+class Window:
+    """The panel beside Slicer's four-up layout."""
+
+    def __init__(self, host, size=(440, 400)):
+        self.size = size
+        red, green, yellow = (SliceView(host, logic, size) for logic in host.slices.values())
+        self.views = [red, ThreeDView(host, size), green, yellow]
+
+    def picture(self, widget):
+        grabbed = unwrap(widget).grab().toImage().convertToFormat(QtGui.QImage.Format_RGBA8888)
+        pixels = np.frombuffer(grabbed.bits().asstring(grabbed.byteCount()), np.uint8)
+        panel = Image.fromarray(pixels.reshape(grabbed.height(), grabbed.width(), 4))
+        width, height = self.size
+        whole = Image.new("RGB", (panel.width + 2 * width, max(panel.height, 2 * height)), "#efefef")
+        whole.paste(panel)
+        for number, view in enumerate(self.views):
+            whole.paste(view.picture(), (panel.width + number % 2 * width, number // 2 * height))
+        return whole

@@ -234,6 +234,20 @@ def test_an_unreadable_slice_is_a_gap(tmp_path, compressor, share):
     assert scan.gaps == ((47.5, 52.5),)
 
 
+def test_damage_to_a_slices_header_is_read_or_refused_but_never_crashes(tmp_path):
+    path, rng = save(slices_of(CLEAN)[:7], tmp_path) / "003.dcm", np.random.default_rng(0)
+    content, outcomes = path.read_bytes(), set()
+    for _ in range(150):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(128, len(content) - CLEAN.array[0].nbytes, 2)] = rng.choice(list(b"\0\xff19e-."), 2)
+        path.write_bytes(damaged)
+        try:
+            outcomes.add(bool(read_scan(tmp_path).notes))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes >= {False, True}
+
+
 def test_a_series_that_is_mostly_unreadable_is_refused(tmp_path):
     for path in sorted(write_series(CLEAN, tmp_path).iterdir())[3:]:
         os.truncate(path, 2000)
@@ -246,6 +260,23 @@ def test_a_truncated_zip_is_refused(tmp_path):
     os.truncate(archive, 30000)
     with pytest.raises(InputError, match="truncated"):
         read_scan(archive)
+
+
+def test_a_slice_that_fails_the_zips_checksum_is_a_gap(tmp_path):
+    with zipfile.ZipFile(tmp_path / "ct.zip", "w") as archive:
+        for path in sorted(write_series(CLEAN, tmp_path / "series").iterdir()):
+            archive.write(path, path.name)
+        archive.filelist[10].CRC ^= 1
+    assert read_scan(tmp_path / "ct.zip").gaps == ((47.5, 52.5),)
+
+
+@pytest.mark.parametrize(("field", "value"), [("flag_bits", 1), ("compress_type", 9)], ids=["password", "Deflate64"])
+def test_a_zip_that_cannot_be_unpacked_here_is_refused_as_such(tmp_path, field, value):
+    with zipfile.ZipFile(tmp_path / "ct.zip", "w") as archive:
+        archive.writestr("1.dcm", b"x")
+        setattr(archive.filelist[0], field, value)
+    with pytest.raises(InputError, match="Unpack it"):
+        read_scan(tmp_path / "ct.zip")
 
 
 @pytest.mark.parametrize("name", ["../outside.dcm", "/outside.dcm", "a\\..\\..\\outside.dcm", "C:/outside.dcm"])

@@ -182,7 +182,6 @@ def test_a_compressed_file_with_damage_in_its_middle_is_refused(tmp_path, suffix
         read_scan(path)
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
 def test_damage_to_a_nifti_header_is_read_or_refused_but_never_crashes(tmp_path):
     content, rng, refused = written(CLEAN, tmp_path / "ct.nii").read_bytes(), np.random.default_rng(0), 0
     for _ in range(300):
@@ -194,6 +193,18 @@ def test_damage_to_a_nifti_header_is_read_or_refused_but_never_crashes(tmp_path)
         except InputError:
             refused += 1
     assert 0 < refused < 300
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("scl_inter", np.inf), ("vox_offset", np.inf), ("datatype", 99), ("pixdim", -1.0)]
+)
+def test_an_impossible_field_in_a_nifti_header_is_refused(tmp_path, field, value):
+    content = written(CLEAN, tmp_path / "ct.nii").read_bytes()
+    header = nibabel.Nifti1Header(content[:348])
+    header[field], header["sform_code"] = value, 0
+    (tmp_path / "ct.nii").write_bytes(header.binaryblock + content[348:])
+    with pytest.raises(InputError, match="damaged"):
+        read_scan(tmp_path / "ct.nii")
 
 
 def test_a_missing_path_is_refused(tmp_path):

@@ -21,6 +21,8 @@ from lrsd.imaging.limits import MAX_ARCHIVE_BYTES, MAX_FILES
 Opener = Callable[[], IO[bytes]]
 
 _PIXEL_GROUP = 0x7FE00000
+_ENCRYPTED = 1
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _tag = cache(Tag)
 
 
@@ -72,8 +74,9 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         )
     if any(name.anchor or ".." in name.parts for name in (PureWindowsPath(member.filename) for member in members)):
         raise InputError("The zip names files outside its own folder, which is unsafe. Zip the series again.")
-    if any(member.flag_bits & 1 for member in members):
-        raise InputError("The zip needs a password. Unpack it, and give the folder.")
+    # Windows packs large folders as Deflate64, which zipfile lacks.
+    if any(member.flag_bits & _ENCRYPTED or member.compress_type not in _ZIP_METHODS for member in members):
+        raise InputError("The zip needs a password or is packed in a rare way. Unpack it, and give the folder.")
     return members
 
 

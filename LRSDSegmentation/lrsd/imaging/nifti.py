@@ -27,6 +27,16 @@ _MOST_SURPLUS = 1 << 16
 
 def read_nifti(path: Path) -> tuple[Volume, Rescale]:
     """The stored values, and how to rescale them."""
+    from nibabel.spatialimages import HeaderDataError
+
+    try:
+        with np.errstate(all="ignore"):
+            return _read(path)
+    except (HeaderDataError, KeyError, OverflowError) as cause:
+        raise ValueError("the header is damaged") from cause
+
+
+def _read(path: Path) -> tuple[Volume, Rescale]:
     from nibabel import Nifti1Header, Nifti2Header
 
     with path.open("rb") as file:

@@ -114,7 +114,7 @@ def _gaps(depths: np.ndarray) -> tuple[Gap, ...]:
     distances, gaps = np.diff(depths), []
     for n, distance in enumerate(distances):
         sides = (distances[max(0, n - 4) : n], distances[n + 1 : n + 5])
-        usual = min(max(side.min() for side in sides if len(side) > 1 or len(distances) < 4), MAX_GAP_MM)
+        usual = min(max(side.min() for side in sides if len(side) > 1), MAX_GAP_MM)
         if distance > 1.5 * usual:
             gaps.append((float(depths[n] + usual / 2), float(depths[n + 1] - usual / 2)))
     return tuple(gaps)

@@ -1,9 +1,9 @@
 """A simulated user clicks the true border at the worst error, five times a case. Also: does doubt predict the error?
 
-    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--split Ts] [--model FILE] [--results DIR]
+    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--model FILE | --cross-validate CACHE]
 
-Each scan is segmented, unless DIR holds a result folder of its name. The run fails if the mean MSD falls by less than
-40 %, or any case's Jaccard falls.
+It measures on the Ts scans, or with CACHE on the Tr scans, on which the click was trained. The run fails if the mean
+MSD falls by less than 40 %, or any case's Jaccard falls.
 """
 
 import argparse
@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lrsd.errors import ResultError
 from lrsd.imaging.metrics import compare
-from support.labelled_results import add_options, labelled_results
+from support.labelled_results import held_out_results, results_on_ts
 from support.simulated_user import Errors
 
 CLICKS = 5
@@ -92,7 +92,19 @@ def run(results):
     return cut >= 0.4 and not lowered
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    add_options(parser, "Ts")
-    sys.exit(not run(labelled_results(parser.parse_args())))
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--organ", default="liver")
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--cross-validate", type=Path, metavar="CACHE")
+    options = parser.parse_args()
+    if options.cross_validate:
+        results = held_out_results(options.dataset, options.organ, options.cross_validate)
+    else:
+        results = results_on_ts(options.dataset, options.organ, options.model)
+    sys.exit(not run(results))
+
+
+if __name__ == "__main__":
+    main()

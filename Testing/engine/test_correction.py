@@ -84,6 +84,7 @@ def test_the_border_meets_every_point_and_stays_one_closed_piece(cases, name, pl
 def test_a_point_that_is_met_changes_nothing(cases):
     once = cases["leak"].with_points([TIP])
     assert same_mask(once.with_points([TIP, TIP, (0.0, -40.0, 0.0)]), once)
+    assert once.with_points([np.add(TIP, 1e-9)]) is once
 
 
 def test_removing_or_dragging_a_point_leaves_no_trace_of_it(cases):

@@ -19,6 +19,7 @@ from vtkmodules.vtkIOGeometry import vtkSTLReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from lrsd.errors import ResultError
+from lrsd.imaging.itk_files import write_image
 from lrsd.imaging.reading import write_volume
 from lrsd.imaging.volume import Grid, Volume
 from lrsd.results import folder as result_folder
@@ -160,6 +161,30 @@ def test_a_mask_edited_by_hand_becomes_paint_that_later_points_respect(first, fo
     update_result(folder, lambda case: case.with_points([(22, 28, 0)]))
     assert read(folder / "mask.nii.gz").array[stroke & (whole(first) == 0)].all()
     assert (folder / "mask.edited-1.nii.gz").exists()
+
+
+def test_edits_to_the_segmentation_and_to_the_mask_are_both_taken_in(second, tmp_path, no_drawing):
+    write_result(second, tmp_path)
+    path = tmp_path / "segmentation.seg.nrrd"
+    image = sitk.ReadImage(path)
+    grid, layers = Grid.of(image), sitk.GetArrayFromImage(image)
+    layers[ball(grid, (0, -38, 0), 8), 0] = 0
+    layers[ball(grid, (-20, 17, 0), 6)] = 0, 1
+    edited = sitk.GetImageFromArray(layers, isVector=True)
+    edited.CopyInformation(image)
+    write_image(edited, path, {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if "Segment" in key})
+    write_volume(Volume(whole(second) | ball(COARSE, (0, 42, 0), 8), COARSE), tmp_path / "mask.nii.gz")
+
+    case = read_result(tmp_path)
+    assert case.mask().at(np.array([(2, -38, 2), (2, 46, 2), (-18, 18, 2)])).tolist() == [0, 1, 1]
+    assert case.lesions()[0].volume_ml > second.lesions()[0].volume_ml
+    assert case.status == "unreviewed"
+
+
+def test_a_lost_report_changes_nothing(second, tmp_path, no_drawing):
+    write_result(second, tmp_path)
+    (tmp_path / "report.json").write_text("[")
+    assert read_result(tmp_path).status == "approved"
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,40 @@
-"""Results beside their true masks, for the scripts that measure and train the click."""
+"""Results beside their true masks, for the scripts that measure and train the click.
 
-from pathlib import Path
+Each row is a name, the case, the organ's value in its mask, and the truth.
+"""
 
 import lrsd
 from lrsd.api import models_for
+from lrsd.evaluation.cohort import Cohort, trained_file
+from lrsd.executors import open_executor
+from lrsd.organs import ORGANS, members
+from lrsd.progress import silent
 from lrsd.results.folder import is_result, read_result
-from lrsd.training.datasets import find_cases
 
 
-def add_options(parser, split):
-    parser.add_argument("dataset", type=Path)
-    parser.add_argument("--organ", default="liver")
-    parser.add_argument("--split", default=split)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--results", type=Path, help="result folders to use, named as the cases")
+def results_on_ts(dataset, organ, model=None):
+    models = models_for(organ, model)
+    for labelled in Cohort.find(dataset, [each.organ for each in models], "Ts", None).scans:
+        yield from _rows(lrsd.segment(labelled[0].image, model=models), labelled)
 
 
-def labelled_results(options):
-    """The name, the case, the organ's value in its mask, and the truth, for each organ of each scan."""
-    models = models_for(options.organ, options.model)
-    for labelled in zip(
-        *(find_cases(options.dataset, model.organ, split=options.split) for model in models), strict=True
-    ):
-        if not labelled[0].has_image:
-            continue
-        folder = options.results and options.results / labelled[0].name
-        case = read_result(folder) if folder and is_result(folder) else lrsd.segment(labelled[0].image, model=models)
-        for value, each in enumerate(labelled, 1):
-            yield each.name + (f" {each.organ.name}" if len(models) > 1 else ""), case, value, each.masks()[0]
+def held_out_results(dataset, organ, cache):
+    """Each Tr scan, segmented by a model that has not seen its patient.
+
+    `cache` is that of `lrsd evaluate --cross-validate`. A result folder `results/NAME` in it is used as it is.
+    """
+    cohort = Cohort.find(dataset, [ORGANS[name] for name in members(organ)], "Tr", None)
+    for taught, left_out in cohort.folds():
+        for labelled in left_out.scans:
+            if is_result(folder := cache / "results" / labelled[0].name):
+                case = read_result(folder)
+            else:
+                with open_executor() as executor:
+                    model = trained_file(taught, cache.absolute(), executor, 1.0, True, silent)
+                case = lrsd.segment(labelled[0].image, organ=organ, model=model)
+            yield from _rows(case, labelled)
+
+
+def _rows(case, labelled):
+    for value, each in enumerate(labelled, 1):
+        yield each.name + (f" {each.organ.name}" if len(labelled) > 1 else ""), case, value, each.masks()[0]

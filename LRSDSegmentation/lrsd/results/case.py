@@ -1,5 +1,6 @@
 """One scan's result, as the panel, the command line and Python all work on it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -136,7 +137,11 @@ class Case:
 
     def with_points(self, points: Iterable[ArrayLike]) -> "Case":
         """Make the border pass through these points: the whole list, so that one can be added, moved or removed."""
-        wanted = tuple(self._checked_point(point) for point in points)
+        # A point that has been through a scene's transforms comes back with other last digits.
+        wanted = tuple(
+            next((old for old in self.points if math.dist(old, new) < 1e-3), new)
+            for new in map(self._checked_point, points)
+        )
         if wanted == self.points:
             return self
         case = self._edited(with_points(self.basis, self.edits, wanted))

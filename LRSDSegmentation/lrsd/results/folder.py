@@ -9,12 +9,9 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
 from lrsd.errors import InputError, ResultError
-from lrsd.imaging.reading import read_labels
-from lrsd.imaging.volume import Grid
 from lrsd.results.case import Case
+from lrsd.results.hand_edits import with_mask_file, with_segmentation_file
 from lrsd.results.html_report import html_report
 from lrsd.results.nifti_files import write_on_grid
 from lrsd.results.pictures import picture
@@ -30,6 +27,7 @@ SEGMENTATION, SURFACE, STL = "segmentation.seg.nrrd", "surface.vtp", "surface.st
 PREVIEW, PAGE, REPORT, STATE = "preview.png", "report.html", "report.json", "state.zip"
 _EDITABLE = (MASK, LESIONS, LESION_MAP, SEGMENTATION, SURFACE, STL, PREVIEW, PAGE)
 FILES = (*_EDITABLE, STATE, REPORT)
+_READ_BACK = {SEGMENTATION: with_segmentation_file, MASK: with_mask_file}
 
 
 def is_result(folder: Path | str) -> bool:
@@ -65,7 +63,7 @@ def write_result(case: Case, folder: Path | str, *, replace: bool = False) -> tu
 
 
 def read_result(folder: Path | str) -> Case:
-    """The case in a result folder. What was changed by hand in its `mask.nii.gz` becomes painted edits."""
+    """The case in a result folder. What was changed by hand in its mask or its segmentation becomes painted edits."""
     folder = Path(folder)
     with _refusing(f"{folder} cannot be read"):
         settle(folder, REPORT)
@@ -73,19 +71,17 @@ def read_result(folder: Path | str) -> Case:
             raise ResultError(
                 f"{folder} holds no result: {STATE} is missing. Choose a folder that a result was saved to."
             )
-        case = load_case(folder / STATE)
-        if not _changed_by_hand(folder, (MASK,)):
-            return case
-    try:
-        mask = read_labels(folder / MASK)
-        if not _same_place(mask.grid, case.scan_grid):
-            raise ResultError("It does not lie where the scan does.")
-        return case.with_painted(mask)
-    except (InputError, ResultError) as cause:
-        raise ResultError(
-            f"{folder / MASK} was changed and cannot be taken as an edit. {cause} To go on without it, move it out "
-            "of the folder."
-        ) from cause
+        case = written = load_case(folder / STATE)
+        changed = _changed_by_hand(folder, tuple(_READ_BACK))
+    for name in changed:
+        try:
+            case = _READ_BACK[name](case, written, folder / name)
+        except (InputError, ResultError) as cause:
+            raise ResultError(
+                f"{folder / name} was changed and cannot be taken as an edit. {cause} To go on without it, move it "
+                "out of the folder."
+            ) from cause
+    return case
 
 
 def update_result(folder: Path | str, change: Callable[[Case], Case]) -> Case:
@@ -173,12 +169,6 @@ def _keep(path: Path, draft: Path) -> Path:
 def _stamps(folder: Path) -> list[tuple[int, int, int]]:
     found = [(folder / name).stat() for name in (STATE, MASK) if (folder / name).exists()]
     return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in found]
-
-
-def _same_place(one: Grid, other: Grid) -> bool:
-    """Whether one grid is a window of the other, in any order of axes."""
-    indices = other.indices(one.corners)
-    return bool(other.contains(one.corners).all() and np.abs(indices - np.round(indices)).max() < 0.1)
 
 
 @contextmanager

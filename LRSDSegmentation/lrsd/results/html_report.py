@@ -15,7 +15,7 @@ body { font: 12px/1.35 system-ui, sans-serif; color: #1b1f23; max-width: 186mm; 
 h1 { font-size: 20px; margin: 0; overflow-wrap: anywhere }
 h2 { font-size: 13px; margin: 10px 0 2px }
 p { margin: 3px 0 }
-img { display: block; max-width: 100%; max-height: 125mm; margin: 8px auto }
+img { display: block; max-width: 100%; max-height: 115mm; margin: 8px auto }
 table { border-collapse: collapse; width: 100% }
 th, td { border-bottom: 1px solid #d0d7de; padding: 1px 6px; text-align: right }
 th:first-child, td:first-child { text-align: left }

@@ -34,6 +34,10 @@ def terminology(organ: Organ | None) -> str:
     )
 
 
+def lesion_name(number: int) -> str:
+    return f"Lesion {number}"
+
+
 @dataclass(frozen=True)
 class _Segment:
     id: str
@@ -56,7 +60,7 @@ def write_segmentation(case: Case, path: Path) -> None:
     lesions = Volume(np.zeros(grid.shape, np.min_scalar_type(len(accepted) + 1)), grid)
     for value, lesion in enumerate(accepted, 1):
         stamp(lesions, lesion.region, value)
-        name = f"Lesion {lesion.id}"
+        name = lesion_name(lesion.id)
         segments.append(_Segment(f"lesion-{lesion.id}", name, LESION_COLOUR, 1, value, terminology(None)))
     for lesion in candidates:
         stamp(lesions, lesion.region, len(accepted) + 1)

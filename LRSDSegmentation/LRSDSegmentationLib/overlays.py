@@ -6,9 +6,7 @@ import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from vtk.util from typing import TypeAlias
-
-import numpy_support
+from vtk.util import numpy_support
 
 from lrsd.imaging.mesh import faces
 from lrsd.imaging.regions import union

@@ -15,6 +15,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/process.py
   LRSDSegmentationLib/result.py
   LRSDSegmentationLib/run.py
+  LRSDSegmentationLib/scans.py
   LRSDSegmentationLib/sceneState.py
   LRSDSegmentationLib/sections/__init__.py
   LRSDSegmentationLib/sections/advanced.py
@@ -120,6 +121,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/results/dicom_seg.py
   lrsd/results/edits.py
   lrsd/results/folder.py
+  lrsd/results/hand_edits.py
   lrsd/results/history.py
   lrsd/results/html_report.py
   lrsd/results/lesions.py

@@ -47,6 +47,8 @@ class BorderPoints(slicer.util.VTKObservationMixin):
     def _create(self) -> None:
         self.clear()
         node = self.node = addScratchNode("vtkMRMLMarkupsFiducialNode", _("Border points"))
+        # A scene that was saved while placing comes back placing, into whichever node gets the old one's ID.
+        views.stopPlacing(node)
         node.GetDisplayNode().SetPointLabelsVisibility(False)
         node.GetDisplayNode().SetSelectedColor(0.2, 1.0, 1.0)
         for event in (node.PointPositionDefinedEvent, node.PointModifiedEvent, node.PointRemovedEvent):

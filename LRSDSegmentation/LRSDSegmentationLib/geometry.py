@@ -4,10 +4,8 @@ import numpy as np
 import slicer
 import vtk
 from numpy.typing import ArrayLike
-from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
-from lrsd.errors import InputError
 from lrsd.imaging.volume import Grid, Volume, triple
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
@@ -50,43 +48,15 @@ def fillVolumeNode(node: slicer.vtkMRMLVolumeNode, volume: Volume) -> None:
     slicer.util.updateVolumeFromArray(node, volume.array.astype(np.result_type(volume.array, np.int16), copy=False))
 
 
-def rigidParent(node: slicer.vtkMRMLTransformableNode) -> slicer.vtkMRMLTransformNode | None:
-    """The node's parent transform, if it only moves the node: then a result can share it."""
-    parent = node.GetParentTransformNode()
-    if parent is None or not parent.IsTransformToWorldLinear():
-        return None
-    turn = slicer.util.arrayFromTransformMatrix(parent, toWorld=True)[:3, :3]
-    return parent if np.allclose(turn @ turn.T, np.eye(3), atol=1e-3) and np.linalg.det(turn) > 0 else None
-
-
-def scanOf(node: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
-    """The node's scan, in the space of `rigidParent(node)`.
-
-    Any other transform changes the anatomy's shape, as does the one that Slicer adds to tilted or uneven DICOM, so
-    it is applied first.
-    """
-    data = None if node is None else node.GetImageData()
-    if node is None or data is None or data.GetPointData().GetScalars() is None:
-        raise InputError(_("There is no image to work on. Load a CT scan and select it."))
-    if data.GetNumberOfScalarComponents() != 1 or node.IsA("vtkMRMLLabelMapVolumeNode"):
-        raise InputError(_("This is a colour image or a label map. Select a CT scan."))
-    image, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
-    image.ShallowCopy(data)
-    node.GetIJKToRASMatrix(matrix)
-    image.SetImageToWorldMatrix(matrix)
-    if node.GetParentTransformNode() is not None and rigidParent(node) is None:
-        toWorld = vtk.vtkGeneralTransform()
-        node.GetParentTransformNode().GetTransformToWorld(toWorld)
-        padding = [data.GetScalarRange()[0]] * 4
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, toWorld, False, False, True, padding)
-    return volumeOf(image)
-
-
-def toWorld(point: ArrayLike, parent: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
-    """Where an engine's point under `parent` is seen in the views."""
+def transformToWorld(parent: slicer.vtkMRMLTransformNode | None) -> vtk.vtkGeneralTransform:
     transform = vtk.vtkGeneralTransform()
     slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(parent, None, transform)
-    return np.array(transform.TransformPoint(flipped(point)))
+    return transform
+
+
+def toWorld(points: ArrayLike, parent: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
+    """Where the engine's points under `parent` are seen in the views, as RAS."""
+    return np.apply_along_axis(transformToWorld(parent).TransformPoint, -1, flipped(points))
 
 
 def polyDataOf(vertices: np.ndarray, faces: np.ndarray) -> vtk.vtkPolyData:

@@ -8,10 +8,10 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
-from lrsd.imaging.mesh import faces
+from lrsd.imaging.mesh import faces, icosphere
 from lrsd.imaging.regions import union
 from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.imaging.volume import Grid, Triple, Volume
 from lrsd.results.case import Case
 from lrsd.results.segmentation_file import CANDIDATE_COLOUR
 from LRSDSegmentationLib import views
@@ -21,7 +21,7 @@ from LRSDSegmentationLib.segments import Segments
 
 Parent: TypeAlias = slicer.vtkMRMLTransformNode | None
 
-_MAP_REACH_HU = 100
+_RING_MM = 12.0
 _COVERED = "LRSD.CoveredByDoubt"
 
 
@@ -71,6 +71,10 @@ class Overlay:
         legend.SetTitleText(title)
         legend.SetLabelFormat(labelFormat)
         legend.SetNumberOfLabels(labels)
+        legend.SetSize(0.12, 0.35)
+        legend.SetPosition(0.96, 0.03)
+        legend.GetTitleTextProperty().SetFontSize(12)
+        legend.GetLabelTextProperty().SetFontSize(12)
         legend.SetVisibility(True)
 
 
@@ -102,19 +106,30 @@ class _Foreground(Overlay):
         return new
 
 
+def mapReach(case: Case) -> int:
+    """The difference in HU at which the lesion map's colours end: 100 for a liver, 500 for a lung."""
+    low, high = case.fits[0].organ.window
+    return max(50, 50 * round(0.4 * (high - low) / 50))
+
+
 class LesionMap(_Foreground):
+    """Small differences are mostly noise, so they fade out."""
+
     def show(self, case: Case, parent: Parent) -> None:
         if self._shows(case.mask(), parent):
             return
-        new = self._fill(_("Lesion map"), case.lesion_map(), parent, (-_MAP_REACH_HU, _MAP_REACH_HU))
+        reach = self._reach = mapReach(case)
+        new = self._fill(_("Lesion map"), case.lesion_map(), parent, (-reach, reach))
         self.setThreshold(case.threshold_hu)
         if new:
-            self._addLegend(_("HU from healthy"), "%+.0f", 5)
+            self._addLegend(_("HU"), "%.0f", 5)
 
     def setThreshold(self, hu: float) -> None:
         if self.node is not None:
-            stops = [-_MAP_REACH_HU, -0.1, 0.1, _MAP_REACH_HU]
-            self._colour(stops, [(0, 0.1, 1, 1), (0.3, 0.8, 1, 1), (1, 0.6, 0.4, 1), (1, 0, 0, 1)], max(hu, 1))
+            stops = [share * self._reach for share in (-1, -0.4, -0.1, 0.1, 0.4, 1)]
+            blues = [(0, 0.1, 1, 1), (0.1, 0.5, 1, 1), (0.5, 0.8, 1, 0.05)]
+            reds = [(1, 0.7, 0.6, 0.05), (1, 0.35, 0.2, 1), (0.9, 0, 0, 1)]
+            self._colour(stops, [*blues, *reds], max(hu, self._reach / 100))
 
 
 class Atlas(_Foreground):
@@ -122,9 +137,9 @@ class Atlas(_Foreground):
         grid = Grid.around(np.vstack([prior.grid.corners for prior in priors]), priors[0].grid.spacing)
         chance = np.max([resample(prior, grid, fill=0.0).array for prior in priors], axis=0)
         new = self._fill(_("Atlas"), Volume(chance, grid), parent, (0, 1))
-        self._colour([0, 1], [(0.2, 0.1, 0.6, 0.6), (0.2, 0.9, 0.6, 0.6)], 0.05)
+        self._colour([0, 1], [(0.2, 0.1, 0.6, 0.6), (0.2, 0.9, 0.6, 0.4)], 0.05)
         if new:
-            self._addLegend(_("Chance of organ"), "%.1f", 3)
+            self._addLegend(_("Atlas"), "%.1f", 3)
 
 
 class CorrectedImage(Overlay):
@@ -204,6 +219,21 @@ def uncover(segmentation: slicer.vtkMRMLSegmentationNode) -> None:
     if segmentation.GetAttribute(_COVERED) and segmentation.GetDisplayNode() is not None:
         segmentation.RemoveAttribute(_COVERED)
         segmentation.GetDisplayNode().SetVisibility3D(True)
+
+
+class Ring(Overlay):
+    """Marks a place in every view, and leaves the place itself in sight."""
+
+    def show(self, point: Triple, parent: Parent) -> None:
+        if self._ensure("vtkMRMLModelNode", _("Doubtful spot"), parent):
+            display = self.node.GetDisplayNode()
+            display.SetColor(1.0, 0.2, 0.9)
+            display.SetOpacity(0.3)
+            display.SetVisibility2D(True)
+            display.SetSliceIntersectionThickness(2)
+            # Or a click through it in the 3-D view would place the point on it.
+            self.node.SetSelectable(False)
+        self.node.SetAndObservePolyData(polyDataOf(icosphere()[0] * _RING_MM + point, faces()))
 
 
 class Contour(Overlay):

@@ -28,13 +28,12 @@ class Panel(slicer.util.VTKObservationMixin):
             ReviewSection(ui, session),
         )
         self._sections = (self.segment, StepsSection(ui, session), *self._ofResult, advanced, self.training)
-        self._entered = False
         self._shown: Result | None = None
         self._afterModeChange = Later(self._refresh)
         session.listeners.append(self._refresh)
 
     def enter(self) -> None:
-        self._entered = True
+        self.session.inView = True
         logic = slicer.app.applicationLogic()
         interaction, selection = logic.GetInteractionNode(), logic.GetSelectionNode()
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._afterModeChange.request)
@@ -47,7 +46,7 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def exit(self) -> None:
         """Other modules get the views as they were, with the segmentation alone."""
-        self._entered = False
+        self.session.inView = False
         self.removeObservers()
         for section in self._sections:
             section.leave()
@@ -58,7 +57,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.session.close()
 
     def _refresh(self) -> None:
-        if not self._entered:
+        if not self.session.inView:
             return
         with slicer.util.RenderBlocker():
             if self.session.result is not self._shown:

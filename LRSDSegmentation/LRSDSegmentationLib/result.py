@@ -34,6 +34,8 @@ class Result:
         """What the segments held when they last agreed with the case."""
         self._status = case.status
         self._basis = case.basis
+        self.writing = False
+        """While true, changes to the segments are ours."""
 
     @classmethod
     def create(
@@ -48,6 +50,7 @@ class Result:
             result._regions = {}
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetOpacity2DFill(0.1)
+            node.GetDisplayNode().SetSliceIntersectionThickness(2)
             if volume is not None:
                 node.SetNodeReferenceID(sceneState.VOLUME, volume.GetID())
                 node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), volume.GetID())
@@ -142,6 +145,20 @@ class Result:
         return mask
 
     def _show(self) -> None:
+        self.writing = True
+        try:
+            self._writeSegments()
+        finally:
+            self.writing = False
+        case = self.case
+        if case.basis is not self._basis or self.node.GetNodeReference(sceneState.STATE) is None:
+            sceneState.storeCase(self.node, case)
+            self._basis = case.basis
+        sceneState.storeEdits(self.node, case)
+        if (table := self.node.GetNodeReference(sceneState.TABLE)) is not None:
+            fillTable(table, case)
+
+    def _writeSegments(self) -> None:
         case, regions = self.case, _regionsOf(self.case)
         with slicer.util.RenderBlocker():
             for name in self._regions.keys() - regions.keys():
@@ -153,12 +170,6 @@ class Result:
                 if name in added or (self._segments.get(name) and case.status != self._status):
                     self._segments.setStatus(name, case.status)
         self._regions, self._status = regions, self._segments.status(self.organIds)
-        if case.basis is not self._basis or self.node.GetNodeReference(sceneState.STATE) is None:
-            sceneState.storeCase(self.node, case)
-            self._basis = case.basis
-        sceneState.storeEdits(self.node, case)
-        if (table := self.node.GetNodeReference(sceneState.TABLE)) is not None:
-            fillTable(table, case)
 
     def _addSegments(self, regions: dict[str, Volume]) -> set[str]:
         """Add those that the node lacks, but for an organ that the user has deleted."""

@@ -8,10 +8,11 @@ import slicer
 from lrsd.imaging.volume import Volume
 from lrsd.worker import messages
 from LRSDSegmentationLib import views
-from LRSDSegmentationLib.geometry import rigidParent, toWorld
+from LRSDSegmentationLib.geometry import toWorld
 from LRSDSegmentationLib.overlays import Atlas, Contour
 from LRSDSegmentationLib.process import WorkerProcess
 from LRSDSegmentationLib.result import Result
+from LRSDSegmentationLib.scans import rigidParent
 
 
 class Run:
@@ -26,10 +27,12 @@ class Run:
         self.number = 0
         """The step that is shown, and that the search would go on from."""
         self.moving = False
+        self.triesMove = False
+        """The worker has yet to take the moved shapes. If it refuses them, the earlier steps still stand."""
         self.result: Result | None = None
         self._worker, self._heard = worker, heard
         self._priors: tuple[Volume, ...] = ()
-        self._atlas = Atlas()
+        self._atlas, self._startsWithAtlas = Atlas(), False
         self._contours: list[Contour] = []
 
     @property
@@ -45,6 +48,7 @@ class Run:
         self._ask(request)
 
     def advance(self, until: messages.Until) -> None:
+        self.triesMove = self.moving
         if self.moving:
             self._ask(messages.Move(tuple(contour.moved() for contour in self._contours), until))
         else:
@@ -86,10 +90,10 @@ class Run:
                 views.suitWindow(self.volume, reply.organs[0])
                 self.showAtlas(self._startsWithAtlas)
             case messages.Stepped():
-                first = not self.steps
+                first, self.triesMove = not self.steps, False
                 self.steps[reply.number :] = [reply]
                 self.goTo(reply.number)
                 if first:
-                    views.jumpTo(toWorld(np.vstack(reply.landmarks).mean(axis=0), self.parent), centred=False)
+                    views.jumpTo(toWorld(np.vstack(reply.landmarks).mean(axis=0), self.parent))
                     views.centreThreeD()
         self._heard(reply)

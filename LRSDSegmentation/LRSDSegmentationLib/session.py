@@ -5,20 +5,22 @@ from functools import cache
 
 import numpy as np
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
 from lrsd.errors import LrsdError, ResultError
-from lrsd.imaging.scan import checked_scan, fingerprint
+from lrsd.imaging.scan import fingerprint
 from lrsd.results.case import Case
 from lrsd.worker import messages
 from LRSDSegmentationLib import packages, sceneState, views
-from LRSDSegmentationLib.geometry import rigidParent, scanOf, toWorld
+from LRSDSegmentationLib.geometry import toWorld
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.nodes import inScene, removeNode
 from LRSDSegmentationLib.overlays import uncover
 from LRSDSegmentationLib.process import WorkerProcess
 from LRSDSegmentationLib.result import Result
 from LRSDSegmentationLib.run import Run
+from LRSDSegmentationLib.scans import checkedScanOf, listedScans, rigidParent, scanOf
 
 _AFTER_STROKE_MS = 400
 _SEGMENT_EVENTS = (
@@ -38,16 +40,21 @@ class Session(slicer.util.VTKObservationMixin):
         self.selected: slicer.vtkMRMLSegmentationNode | None = None
         self.notice, self.failed = "", False
         """What became of the last run."""
+        self.inView = False
+        """The panel is open. Until it is, what others load into the scene does not change the views."""
         self.listeners: list[Callable[[], None]] = []
         self._results: dict[slicer.vtkMRMLSegmentationNode, Result] = {}
         self._problems: dict[slicer.vtkMRMLSegmentationNode, str] = {}
-        self._scans: set[slicer.vtkMRMLScalarVolumeNode] = set()
+        self._knownScans: set[slicer.vtkMRMLScalarVolumeNode] = set()
         self._afterNodes = Later(self._followScene)
         self._afterPainting = Later(self._takeInPainting, _AFTER_STROKE_MS)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndImportEvent, scene.EndCloseEvent):
             self.addObserver(scene, event, self._afterNodes.request)
+        # Loading a scan shows it some time after it has entered the scene.
+        selection = slicer.app.applicationLogic().GetSelectionNode()
+        self.addObserver(selection, vtk.vtkCommand.ModifiedEvent, self._afterNodes.request)
         self._followScene()
 
     @property
@@ -66,8 +73,7 @@ class Session(slicer.util.VTKObservationMixin):
     def chooseVolume(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         """Turn to a scan and its latest result, so that no result is worked on over another patient's images."""
         if volume is not self.volume:
-            own = [node for node, result in self._results.items() if result.volume is volume and volume is not None]
-            self._turnTo(volume, own[-1] if own else None)
+            self._turnTo(volume, self._latestOf(volume))
 
     def select(self, node: slicer.vtkMRMLSegmentationNode | None) -> None:
         self._turnTo(self._results[node].ensureVolume() if node in self._results else self.volume, node)
@@ -81,6 +87,7 @@ class Session(slicer.util.VTKObservationMixin):
         request = messages.Start(scanOf(volume), _labelOf(volume), choices, until)
         self._endRun("")
         self._turnTo(volume, None)
+        self._knownScans.update(listedScans())
         run = Run(self.worker, volume, self._onReply)
         run.start(request)
         self.run = run
@@ -110,11 +117,12 @@ class Session(slicer.util.VTKObservationMixin):
 
     def cancel(self) -> None:
         self._endRun(_("Cancelled. No result was changed."))
+        self.select(self.selected or self._latestOf(self.volume))
         self.worker.start()
 
     def open(self, case: Case, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Result:
         """Show a stored case on its scan or, given none, on the part of it that the case holds."""
-        if volume is not None and fingerprint(checked_scan(scanOf(volume)).volume) != case.fingerprint:
+        if volume is not None and fingerprint(checkedScanOf(volume).volume) != case.fingerprint:
             raise ResultError(
                 _(
                     "This result was made from another scan than the selected one, perhaps another patient's. "
@@ -123,7 +131,7 @@ class Session(slicer.util.VTKObservationMixin):
             )
         result = self._add(Result.create(case, volume, None if volume is None else rigidParent(volume)))
         centre = np.vstack([fit.landmarks for fit in case.fits]).mean(axis=0)
-        views.jumpTo(toWorld(centre, result.parent), centred=False)
+        views.jumpTo(toWorld(centre, result.parent))
         views.centreThreeD()
         return result
 
@@ -139,6 +147,10 @@ class Session(slicer.util.VTKObservationMixin):
         self._afterPainting.cancel()
         sharedSession.cache_clear()
 
+    def _latestOf(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> slicer.vtkMRMLSegmentationNode | None:
+        own = [node for node, result in self._results.items() if volume is not None and result.volume is volume]
+        return max(reversed(own), key=lambda node: node.GetDisplayVisibility(), default=None)
+
     def _turnTo(self, volume: slicer.vtkMRMLScalarVolumeNode | None, node: slicer.vtkMRMLNode | None) -> None:
         if self.run is not None and volume is not self.run.volume:
             gone = not inScene(self.run.volume)
@@ -148,13 +160,14 @@ class Session(slicer.util.VTKObservationMixin):
                 else _("Another scan was selected, so the run was stopped.")
             )
         self.volume, self.selected = volume, node
-        if volume is not None:
-            views.showScan(volume)
+        if volume is None:
+            return
+        views.showScan(volume)
         current = self.result
         if current is not None:
             views.suitWindow(volume, current.case.fits[0].organ)
         for result in self._results.values():
-            rival = current is None or bool(set(result.organIds) & set(current.organIds))
+            rival = current is not None and bool(set(result.organIds) & set(current.organIds))
             if result is current or result.volume is not volume or rival:
                 result.node.SetDisplayVisibility(result is current)
 
@@ -166,12 +179,12 @@ class Session(slicer.util.VTKObservationMixin):
     def _watch(self, result: Result) -> None:
         self._results[result.node] = result
         for event in _SEGMENT_EVENTS:
-            self.addObserver(result.node, event, self._afterPainting.request)
+            self.addObserver(result.node, event, self._onSegmentsChanged)
 
     def _forget(self, node: slicer.vtkMRMLSegmentationNode) -> None:
         result = self._results.pop(node)
         for event in _SEGMENT_EVENTS:
-            self.removeObserver(node, event, self._afterPainting.request)
+            self.removeObserver(node, event, self._onSegmentsChanged)
         if self.run is not None and self.run.result is result:
             self.run.result = None
 
@@ -192,8 +205,12 @@ class Session(slicer.util.VTKObservationMixin):
         assert run is not None
         if not inScene(run.volume):
             self._followScene()
+        elif isinstance(reply, messages.Refused) and run.triesMove and self.worker.pid is not None:
+            self.notice, self.failed = reply.message, True
         elif isinstance(reply, messages.Refused):
             self._endRun(reply.message, failed=True)
+        elif isinstance(reply, messages.Stepped):
+            self.notice, self.failed = "", False
         elif isinstance(reply, messages.Finished):
             try:
                 self._finish(run, reply.case)
@@ -206,7 +223,7 @@ class Session(slicer.util.VTKObservationMixin):
         if run.result is None:
             run.result = self._add(Result.create(case, run.volume, run.parent))
         else:
-            run.result.edit(lambda edited: edited.with_fits(checked_scan(scanOf(run.volume)), case.fits))
+            run.result.edit(lambda edited: edited.with_fits(checkedScanOf(run.volume), case.fits))
             self.select(run.result.node)
 
     def _onSceneClosing(self, _caller: object, _event: str) -> None:
@@ -238,24 +255,29 @@ class Session(slicer.util.VTKObservationMixin):
                 self._problems[node] = str(error)
         if arrived:
             self._takeInPainting()
-            if not self.worker.busy:
+            if self.inView and not self.worker.busy:
                 self.select(max(reversed(arrived), key=lambda node: node.GetDisplayVisibility()))
         self.notify()
 
     def _followVolumes(self) -> None:
-        """Turn to a scan that was just loaded and shown, or to any scan if ours has gone."""
-        scans = [
-            node
-            for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-            if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
-        ]
+        """Turn to a scan that was just loaded and shown, or to any scan if there is none to work on."""
+        scans = listedScans()
+        if self.volume is not None and self.volume not in scans:
+            self._turnTo(None, None)
+        self._knownScans.intersection_update(scans)
+        if not self.inView:
+            return
         shown = {composite.GetBackgroundVolumeID() for composite in views.composites()}
-        loaded = [node for node in scans if node.GetID() in shown and node not in self._scans]
-        self._scans = set(scans)
-        if self.volume not in scans:
-            self.chooseVolume((loaded or scans or [None])[-1])
-        elif loaded and not self.worker.busy:
+        loaded = [node for node in scans if node.GetID() in shown and node not in self._knownScans]
+        self._knownScans.update(loaded)
+        if loaded and not self.worker.busy:
             self.chooseVolume(loaded[-1])
+        elif scans and self.volume is None:
+            self.chooseVolume(scans[-1])
+
+    def _onSegmentsChanged(self, node: slicer.vtkMRMLSegmentationNode, _event: str) -> None:
+        if not self._results[node].writing:
+            self._afterPainting.request()
 
     def _takeInPainting(self) -> None:
         for node, result in list(self._results.items()):

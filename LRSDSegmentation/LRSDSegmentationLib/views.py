@@ -10,6 +10,8 @@ from lrsd.organs import Organ
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.nodes import addScratchNode, removeNode
 
+_OUR_WINDOW = "LRSD.Window"
+
 
 def composites() -> Iterator[slicer.vtkMRMLSliceCompositeNode]:
     return iter(slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"))
@@ -27,9 +29,10 @@ def suitWindow(node: slicer.vtkMRMLScalarVolumeNode, organ: Organ) -> None:
     """Give a scan a window that shows the organ, unless somebody has chosen one."""
     node.CreateDefaultDisplayNodes()
     display, (low, high) = node.GetDisplayNode(), organ.window
-    if display.GetAutoWindowLevel():
+    if display.GetAutoWindowLevel() or display.GetAttribute(_OUR_WINDOW) == f"{display.GetWindow():.1f}":
         display.SetAutoWindowLevel(False)
         display.SetWindowLevel(1.5 * (high - low), (low + high) / 2)
+        display.SetAttribute(_OUR_WINDOW, f"{display.GetWindow():.1f}")
 
 
 def swapBackground(old: slicer.vtkMRMLNode, new: slicer.vtkMRMLNode | None) -> None:
@@ -38,8 +41,8 @@ def swapBackground(old: slicer.vtkMRMLNode, new: slicer.vtkMRMLNode | None) -> N
             composite.SetBackgroundVolumeID(None if new is None else new.GetID())
 
 
-def jumpTo(ras: np.ndarray, *, centred: bool) -> None:
-    slicer.modules.markups.logic().JumpSlicesToLocation(*ras.tolist(), centred)
+def jumpTo(ras: np.ndarray) -> None:
+    slicer.modules.markups.logic().JumpSlicesToLocation(*ras.tolist(), False)
 
 
 def centreThreeD() -> None:

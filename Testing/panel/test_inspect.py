@@ -41,7 +41,7 @@ def test_the_lesion_map_is_blue_where_darker_and_red_where_brighter_with_a_legen
 def test_the_threshold_changes_the_map_at_once_and_then_the_candidates(phantom):
     assert [row[4] for row in phantom.rows()] == ["darker", "brighter"]
     phantom.ui.thresholdSlider.value = 55
-    assert colour_at(phantom.named("Lesion map"), 45)[3] == 0
+    assert [colour_at(phantom.named("Lesion map"), hu)[3] for hu in (50, 60)] == [0, 1]
     phantom.wait()
     assert [row[4] for row in phantom.rows()] == ["darker"]
     assert "55 HU" in phantom.ui.thresholdLabel.text
@@ -85,9 +85,11 @@ def test_an_accepted_lesion_is_a_mass_within_the_organ_that_no_threshold_changes
 
 
 def test_a_mass_is_rejected_by_the_button_or_by_deleting_its_segment(phantom):
-    for row in (0, 1):
-        phantom.pick_row(row)
-        phantom.press("acceptButton")
+    phantom.pick_row(0)
+    phantom.pick_row(1, also=True)
+    phantom.press("acceptButton")
+    assert phantom.node.GetSegmentation().GetSegmentIDs() == ("liver", "lesion-1", "lesion-2")
+    phantom.pick_row(1)
     phantom.press("rejectButton")
     phantom.node.RemoveSegment("lesion-1")
     phantom.wait()

@@ -11,14 +11,11 @@ import pytest
 import slicer
 
 from lrsd.worker import messages
+from slicer_host.processes import ended
 from support import phantoms
 from support.waiting import wait_until
 
 IDLE_FILES = ["lifeline", "log"]
-
-
-def ended(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 def cancel(clinician):

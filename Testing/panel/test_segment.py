@@ -14,6 +14,7 @@ from lrsd.errors import LrsdError
 from lrsd.imaging.volume import Volume
 from lrsd.model.files import load_models, save_models
 from lrsd.synthetic import synthetic_patient
+from support import phantoms
 
 RAS = np.array([-1, -1, 1])
 
@@ -81,32 +82,55 @@ def test_one_click_gives_the_engines_result_in_the_right_place_under_a_transform
     assert matrix[:3, :3] @ (clinician.case.points[0] * RAS) + matrix[:3, 3] == pytest.approx(point)
 
 
-def test_a_transform_that_deforms_the_scan_is_applied_before_the_engine_sees_it(clinician):
-    from LRSDSegmentationLib.geometry import rigidParent, scanOf
-    from support import phantoms
-
-    volume = clinician.load(phantoms.scan().volume)
-    corners = phantoms.GRID.corners * RAS
-    tilt = vtk.vtkThinPlateSplineTransform()
-    tilt.SetBasisToR()
-    for points, setter in (
-        (corners, tilt.SetSourceLandmarks),
-        (corners + corners[:, [1]] * (0, 0, 0.3), tilt.SetTargetLandmarks),
-    ):
-        landmarks = vtk.vtkPoints()
-        landmarks.SetData(numpy_to_vtk(points, deep=True))
-        setter(landmarks)
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
-    node.SetAndObserveTransformToParent(tilt)
+def deform(volume, shifts):
+    """Put a volume under a grid transform with an RAS shift for each `[k, j, i]` corner of its slices."""
+    grid, (_, rows, columns) = vtk.vtkImageData(), slicer.util.arrayFromVolume(volume).shape
+    grid.SetDimensions(2, 2, len(shifts))
+    grid.SetOrigin(volume.GetOrigin())
+    grid.SetSpacing(np.multiply(volume.GetSpacing(), (columns, rows, 1)))
+    grid.GetPointData().SetScalars(numpy_to_vtk(shifts.reshape(-1, 3), deep=True))
+    transform, directions = slicer.vtkOrientedGridTransform(), vtk.vtkMatrix4x4()
+    volume.GetIJKToRASDirectionMatrix(directions)
+    transform.SetDisplacementGridData(grid)
+    transform.SetGridDirectionMatrix(directions)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    node.SetAndObserveTransformToParent(transform)
     volume.SetAndObserveTransformNodeID(node.GetID())
 
-    seen = scanOf(volume)
-    x, y, z = phantoms.UNNOTICED[0]
-    dark = seen.grid.points(np.argwhere(np.abs(seen.array - phantoms.UNNOTICED[2]) < 10))
-    near = dark[np.linalg.norm(dark - (x, y, z), axis=1) < 13]
-    assert np.median(near, axis=0) == pytest.approx((x, y, z - 0.3 * y), abs=2)
+
+@pytest.mark.parametrize("whole_slices", [True, False])
+def test_a_transform_that_deforms_the_scan_is_applied_before_the_engine_sees_it(clinician, whole_slices):
+    from LRSDSegmentationLib.geometry import toWorld
+    from LRSDSegmentationLib.scans import rigidParent, scanOf
+
+    volume = clinician.load(phantoms.scan().volume)
+    shifts = np.zeros((phantoms.GRID.shape[0], 2, 2, 3))
+    shifts[..., 1] = 0.5 * np.arange(len(shifts))[:, None, None]
+    shifts[:, 1, :, 2] = 0 if whole_slices else 12
+    deform(volume, shifts)
+
+    seen = scanOf(volume).volume
+    centre, radius, hu = phantoms.DARK
+    expected = toWorld(centre, volume.GetParentTransformNode()) * RAS
+    dark = seen.grid.points(np.argwhere(np.abs(seen.array - hu) < 10))
+    near = dark[np.linalg.norm(dark - expected, axis=1) < radius + 5]
+    assert np.linalg.norm(expected - centre) > 10
+    assert np.median(near, axis=0) == pytest.approx(expected, abs=1.5)
     assert rigidParent(volume) is None
     assert np.array_equal(slicer.util.arrayFromVolume(volume), phantoms.scan().volume.array)
+
+
+def test_slices_that_are_missing_within_the_organ_are_refused_as_slicer_loads_them(clinician, patient):
+    """Slicer spaces the slices evenly, and adds a transform that moves each to its place."""
+    count, step = patient.scan.grid.shape[0], patient.scan.grid.spacing[2]
+    kept = np.delete(np.arange(count), range(count // 2, count // 2 + 8))
+    grid = replace(patient.scan.grid, shape=(len(kept), *patient.scan.grid.shape[1:]))
+    shifts = np.zeros((len(kept), 2, 2, 3))
+    shifts[..., 2] = step * (kept - np.arange(len(kept)))[:, None, None]
+    deform(clinician.load(Volume(patient.scan.array[kept], grid)), shifts)
+    before = clinician.node_ids()
+    clinician.press("segmentButton")
+    assert "Slices are missing" in clinician.ui.segmentMessage.text and clinician.node_ids() == before
 
 
 def test_stepping_to_the_end_equals_one_run_and_later_steps_keep_what_was_painted(clinician, patient, case):
@@ -133,6 +157,12 @@ def test_stepping_to_the_end_equals_one_run_and_later_steps_keep_what_was_painte
     node, stroke = clinician.node, patient.tumour
     clinician.press("editorButton")
     clinician.paint("liver", stroke, erase=True)
+    clinician.press("moveButton")
+    slicer.util.updateTransformMatrixFromArray(
+        clinician.named("Move the first shape"), np.eye(4) + 900 * np.eye(4, k=3)
+    )
+    clinician.press("stepButton")
+    assert "outside the scan" in ui.segmentMessage.text
     clinician.press("moveButton")
     slicer.util.updateTransformMatrixFromArray(clinician.named("Move the first shape"), np.eye(4) + 8 * np.eye(4, k=3))
     clinician.press("moveButton")

@@ -10,6 +10,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from lrsd.imaging.scan import Scan
 from lrsd.pipeline import Search
 from lrsd.worker import messages
 from lrsd.worker.jobs import Worker
@@ -74,7 +75,7 @@ def with_odd_bytes(rng, stored):
 
 @pytest.mark.parametrize("spoil", [with_odd_value, with_odd_bytes])
 def test_a_spoilt_request_gets_a_plain_refusal_and_the_worker_goes_on(conversation, spoil):
-    not_ct = scans.phantom_labels()
+    not_ct = Scan(scans.phantom_labels())
     requests = [
         messages.Start(not_ct, "label", messages.Choices(inside=((1.0, 2.0, 3.0),)), "first"),
         messages.Advance(2, "step"),
@@ -91,7 +92,7 @@ def test_a_spoilt_request_gets_a_plain_refusal_and_the_worker_goes_on(conversati
 
 def test_a_fault_of_ours_is_a_refusal_with_its_trace_for_the_log_alone(conversation, monkeypatch):
     monkeypatch.setattr("lrsd.api.start_searches", lambda *_, **__: 1 / 0)
-    (reply,) = conversation.ask(messages.Start(scans.phantom(), "", messages.Choices(), "end"))
+    (reply,) = conversation.ask(messages.Start(Scan(scans.phantom()), "", messages.Choices(), "end"))
     assert "Traceback" in reply.trace and "Traceback" not in reply.message
 
 
@@ -104,7 +105,7 @@ def test_the_worker_holds_one_search_at_most_without_waiting_for_the_collector(c
     try:
         before = searches()
         for _ in range(2):
-            conversation.ask(messages.Start(patient.scan, "", messages.Choices(), "step"))
+            conversation.ask(messages.Start(Scan(patient.scan), "", messages.Choices(), "step"))
             assert searches() == before + 1
         conversation.ask(messages.Forget())
         assert searches() == before

@@ -1,5 +1,6 @@
 """Boots the scene and fills in what the slicer-core wheel leaves to the application."""
 
+import atexit
 import os
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from types import ModuleType, SimpleNamespace
 import slicer
 import vtk
 from packaging.requirements import Requirement
-from PyQt5 import QtCore, QtWidgets, uic
+from PyQt5 import QtCore, QtGui, QtWidgets, uic
 
 from slicer_host import pythonqt, scripted_module, widgets
 from slicer_host.pythonqt import Proxy, qt_module, wrap
@@ -46,6 +47,7 @@ class Host:
         os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkEGLRenderWindow")
         QtCore.qInstallMessageHandler(self._note_qt_message)
         self.qt = QtWidgets.QApplication(["Slicer"])
+        self.qt.setFont(QtGui.QFont("DejaVu Sans", 9))
         self.user = User()
         self.errors = []
         """Exceptions in slots and observers, which Slicer would only print, and VTK's error messages."""
@@ -56,6 +58,14 @@ class Host:
         self._vtk_log = vtk.vtkStringOutputWindow()
         vtk.vtkOutputWindow.SetInstance(self._vtk_log)
         self._vtk_log_read = 0
+        atexit.register(self._shut_down)
+
+    def _shut_down(self):
+        """A scene that still holds nodes crashes when the interpreter frees it and its logics in any order."""
+        self.scene.Clear()
+        for logic in (*self.slices.values(), *reversed(self.logics.values()), self.logic):
+            logic.SetMRMLScene(None)
+        self._home.cleanup()
 
     def _boot_logics(self):
         self.logic = slicer.vtkSlicerApplicationLogic()
@@ -188,7 +198,7 @@ class Host:
         parent.setLayout(QtWidgets.QVBoxLayout())
         widget = getattr(module, f"{module.__name__}Widget")(Proxy(parent))
         widget.setup()
-        parent.resize(440, 900)
+        parent.resize(420, 960)
         parent.show()
         widget.enter()
         return widget

@@ -88,11 +88,13 @@ class Clinician:
         QtTest.QTest.keyClick(edit, QtCore.Qt.Key_Return)
         self.wait()
 
-    def pick_row(self, row):
+    def pick_row(self, row, *, also=False):
         table = unwrap(self.ui.lesionTable)
         table.scrollToItem(table.item(row, 0))
         place = table.visualItemRect(table.item(row, 0)).center()
-        QtTest.QTest.mouseClick(table.viewport(), QtCore.Qt.LeftButton, pos=place)
+        QtTest.QTest.mouseClick(
+            table.viewport(), QtCore.Qt.LeftButton, QtCore.Qt.ControlModifier if also else QtCore.Qt.NoModifier, place
+        )
         self.wait()
 
     def rows(self):

@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 import vtk
 from PIL import Image
-from PyQt5 import QtGui
+from PyQt5 import QtGui, QtWidgets
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from slicer_host.pythonqt import unwrap
@@ -15,8 +15,9 @@ _SHARED_MANAGERS = ("MarkupsDisplayableManager", "LinearTransformsDisplayableMan
 
 
 class View:
-    def __init__(self, host, factory, managers, node, size):
+    def __init__(self, host, factory, managers, node, size, backdrop=None):
         self.renderer = vtk.vtkRenderer()
+        self.renderer.AddViewProp(backdrop)
         self.window = vtk.vtkRenderWindow()
         self.window.SetOffScreenRendering(True)
         self.window.SetMultiSamples(0)
@@ -46,13 +47,33 @@ class View:
 class SliceView(View):
     def __init__(self, host, logic, size):
         factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
-        super().__init__(host, factory, _SLICE_MANAGERS, logic.GetSliceNode(), size)
+        self.image = vtk.vtkActor2D(mapper=vtk.vtkImageMapper(color_window=255, color_level=127.5))
+        self.image.GetProperty().SetDisplayLocationToBackground()
+        super().__init__(host, factory, _SLICE_MANAGERS, logic.GetSliceNode(), size, self.image)
         self.logic = logic
         logic.ResizeSliceNode(*size)
         self.renderer.GetActiveCamera().ParallelProjectionOn()
-        self.image = vtk.vtkActor2D(mapper=vtk.vtkImageMapper(color_window=255, color_level=127.5))
-        self.image.GetProperty().SetDisplayLocationToBackground()
-        self.renderer.AddViewProp(self.image)
+        self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
+        self.style = slicer.vtkMRMLSliceViewInteractorStyle()
+        self.style.SetSliceLogic(logic)
+        self.style.SetDisplayableManagers(self.group)
+        self.style.SetInteractor(self.interactor)
+
+    def pixel(self, lps):
+        to_ras = slicer.util.arrayFromVTKMatrix(self.logic.GetSliceNode().GetXYToRAS())
+        return tuple(np.rint(np.linalg.solve(to_ras, [-lps[0], -lps[1], lps[2], 1])[:2]).astype(int).tolist())
+
+    def mouse(self, lps, *events):
+        """Move the mouse to a point, and send such events as "LeftButtonPress"."""
+        self.interactor.SetEventInformation(*self.pixel(lps))
+        for event in ("MouseMove", *events):
+            self.interactor.InvokeEvent(f"{event}Event")
+
+    def close(self):
+        self.style.SetInteractor(None)
+        self.style.SetDisplayableManagers(None)
+        self.group.SetMRMLDisplayableNode(None)
+        self.window.Finalize()
 
     def picture(self):
         connection = self.logic.GetImageDataConnection()
@@ -79,12 +100,15 @@ class ThreeDView(View):
 class Window:
     """The panel beside Slicer's four-up layout."""
 
-    def __init__(self, host, size=(440, 400)):
+    def __init__(self, host, size=(480, 480)):
         self.size = size
         red, green, yellow = (SliceView(host, logic, size) for logic in host.slices.values())
         self.views = [red, ThreeDView(host, size), green, yellow]
 
     def picture(self, widget):
+        for _ in range(5):  # a change of size climbs one layout each time
+            QtWidgets.QApplication.processEvents()
+            widget.resize(widget.width, 2 * self.size[1])
         grabbed = unwrap(widget).grab().toImage().convertToFormat(QtGui.QImage.Format_RGBA8888)
         pixels = np.frombuffer(grabbed.bits().asstring(grabbed.byteCount()), np.uint8)
         panel = Image.fromarray(pixels.reshape(grabbed.height(), grabbed.width(), 4))

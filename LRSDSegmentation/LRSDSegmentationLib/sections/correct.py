@@ -8,7 +8,7 @@ from lrsd.imaging.volume import Triple
 from LRSDSegmentationLib import views
 from LRSDSegmentationLib.borderPoints import BorderPoints
 from LRSDSegmentationLib.geometry import toWorld
-from LRSDSegmentationLib.overlays import DoubtSurface
+from LRSDSegmentationLib.overlays import DoubtSurface, Ring
 from LRSDSegmentationLib.sections.section import Section, Ui, waitCursor
 from LRSDSegmentationLib.session import Session
 
@@ -19,12 +19,12 @@ class CorrectSection(Section):
     def __init__(self, ui: Ui, session: Session) -> None:
         super().__init__(ui, session, ui.correctMessage)
         self._points = BorderPoints(lambda points: self.attempt(lambda: self._refit(points)))
-        self._doubt = DoubtSurface()
+        self._doubt, self._ring = DoubtSurface(), Ring()
         self._visited: list[Triple] = []
         self.onClick(ui.pointsButton, self._togglePlacing)
         self.onClick(ui.undoButton, lambda: self.result.undo())
         self.onClick(ui.redoButton, lambda: self.result.redo())
-        self.onClick(ui.doubtBox, lambda: None)
+        self.onClick(ui.doubtBox, session.notify)
         self.onClick(ui.doubtfulSpotButton, self._nextSpot)
         self.onClick(ui.editorButton, self._openEditor)
 
@@ -43,6 +43,7 @@ class CorrectSection(Section):
     def leave(self) -> None:
         self._points.clear()
         self._doubt.clear()
+        self._ring.clear()
         self._visited.clear()
 
     def _togglePlacing(self) -> None:
@@ -55,10 +56,12 @@ class CorrectSection(Section):
     def _refit(self, points: tuple[Triple, ...]) -> None:
         with waitCursor():
             self.result.edit(lambda case: case.with_points(points))
+        self._ring.clear()
 
     def _nextSpot(self) -> None:
         spots = [spot.point for spot in self.result.case.doubtful_spots()]
         if not spots:
+            self._ring.clear()
             self.say(_("No part of the border stands out as doubtful."))
             return
         # A correction moves the other spots a little, so those already seen are known by their place.
@@ -67,8 +70,9 @@ class CorrectSection(Section):
             self._visited.clear()
             fresh = spots
         self._visited.append(fresh[0])
-        views.jumpTo(toWorld(fresh[0], self.result.parent), centred=True)
-        message = _("Spot {number} of {count} is at the centre of the slice views.")
+        views.jumpTo(toWorld(fresh[0], self.result.parent))
+        self._ring.show(fresh[0], self.result.parent)
+        message = _("Spot {number} of {count} is in the ring. Is the border right there?")
         self.say(message.format(number=spots.index(fresh[0]) + 1, count=len(spots)))
 
     def _openEditor(self) -> None:

@@ -35,8 +35,8 @@ class InspectSection(Section):
         ui.lesionTable.connect("itemSelectionChanged()", self._goToLesion)
         ui.lesionTable.connect("cellClicked(int,int)", self._goToLesion)
         ui.thresholdSlider.connect("valueChanged(int)", self._previewThreshold)
-        for box in (ui.lesionMapBox, ui.correctedBox):
-            self.onClick(box, lambda: None)
+        self.onClick(ui.lesionMapBox, session.notify)
+        self.onClick(ui.correctedBox, self._noteCorrected)
         self.onClick(ui.acceptButton, partial(self._decide, "accepted"))
         self.onClick(ui.rejectButton, partial(self._decide, "rejected"))
         self.onClick(ui.addLesionButton, self._pickLesion)
@@ -51,6 +51,7 @@ class InspectSection(Section):
         case, parent = result.case, result.parent
         if not self._afterDrag.pending:
             ui.thresholdSlider.blockSignals(True)
+            ui.thresholdSlider.maximum = max(overlays.mapReach(case), round(case.threshold_hu))
             ui.thresholdSlider.value = round(case.threshold_hu)
             ui.thresholdSlider.blockSignals(False)
         # The map would paint the lesions back in, and the atlas needs its place in the views.
@@ -74,13 +75,14 @@ class InspectSection(Section):
             overlay.clear()
 
     @property
-    def _lesion(self) -> Lesion | None:
-        rows = self.ui.lesionTable.selectedItems()
-        return self._listed[rows[0].row()] if rows else None
+    def _chosen(self) -> list[Lesion]:
+        return [self._listed[item.row()] for item in self.ui.lesionTable.selectedItems() if item.column() == 0]
 
     def _list(self, lesions: tuple[Lesion, ...]) -> None:
-        table, chosen = self.ui.lesionTable, self._lesion
+        table = self.ui.lesionTable
         if lesions is not self._listed:
+            # Candidates are renumbered as they come and go, so they are known by their place.
+            chosen = [lesion.centre for lesion in self._chosen]
             self._listed = lesions
             table.blockSignals(True)
             table.clearSelection()
@@ -88,34 +90,38 @@ class InspectSection(Section):
             for row, lesion in enumerate(lesions):
                 for column, text in enumerate(_cells(lesion)):
                     table.setItem(row, column, qt.QTableWidgetItem(text))
-                # Candidates are renumbered as they come and go, so a number alone could select another.
-                if chosen is not None and lesion.centre == chosen.centre:
+                if chosen == [lesion.centre]:
                     table.selectRow(row)
             table.blockSignals(False)
         self._enableDecisions()
 
     def _enableDecisions(self) -> None:
-        lesion = self._lesion
-        self.ui.acceptButton.enabled = lesion is not None and lesion.decision != "accepted"
-        self.ui.rejectButton.enabled = lesion is not None and lesion.decision != "rejected"
+        decisions = {lesion.decision for lesion in self._chosen}
+        self.ui.acceptButton.enabled = bool(decisions - {"accepted"})
+        self.ui.rejectButton.enabled = bool(decisions - {"rejected"})
 
     def _goToLesion(self) -> None:
         self._enableDecisions()
-        if (lesion := self._lesion) is not None:
-            views.jumpTo(toWorld(lesion.centre, self.result.parent), centred=False)
+        if chosen := self._chosen:
+            views.jumpTo(toWorld(chosen[-1].centre, self.result.parent))
 
     def _decide(self, decision: Decision) -> None:
-        chosen = self._lesion
-        assert chosen is not None
+        centres = [lesion.centre for lesion in self._chosen]
 
         def decided(case: Case) -> Case:
-            same = [each.id for each in case.lesions() if each.centre == chosen.centre]
-            if not same:
-                raise ResultError(_("That lesion has just changed. Select it again."))
-            return case.with_lesion_decision(same[0], decision)
+            for centre in centres:
+                same = [lesion.id for lesion in case.lesions() if lesion.centre == centre]
+                if not same:
+                    raise ResultError(_("That lesion has just changed. Select it again."))
+                case = case.with_lesion_decision(same[0], decision)
+            return case
 
         with waitCursor():
             self.result.edit(decided)
+
+    def _noteCorrected(self) -> None:
+        if self.ui.correctedBox.checked:
+            self.say(_("The views show a computed image without lesions, not the scan."), "warning")
 
     def _pickLesion(self) -> None:
         if self._picker.active:

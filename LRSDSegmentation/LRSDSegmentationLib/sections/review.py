@@ -153,11 +153,11 @@ def _figures(organ: Measurement) -> str:
     volume = _("{organ}: {ml:.0f} ml (visible part only)") if organ.incomplete else _("{organ}: {ml:.0f} ml")
     lines = [
         volume.format(organ=organ.title, ml=organ.volume_ml),
-        _("Accepted lesions: {count}, {ml:.1f} ml, burden {percent:.1f} %").format(
+        _("Lesions, {count} accepted: {ml:.1f} ml, burden {percent:.1f}%").format(
             count=organ.lesion_count, ml=organ.lesion_ml, percent=organ.burden_percent
         ),
     ]
     if organ.candidate_count:
-        undecided = _("Undecided candidates: {count}, {ml:.1f} ml, not in the burden")
+        undecided = _("Candidates, {count} undecided: {ml:.1f} ml more")
         lines.append(undecided.format(count=organ.candidate_count, ml=organ.candidate_ml))
     return "\n    ".join(lines)

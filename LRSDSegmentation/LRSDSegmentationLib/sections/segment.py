@@ -11,7 +11,8 @@ from lrsd.imaging.volume import Triple, triple
 from lrsd.organs import members
 from lrsd.worker import messages
 from LRSDSegmentationLib import sceneState
-from LRSDSegmentationLib.geometry import flipped, rigidParent
+from LRSDSegmentationLib.geometry import flipped
+from LRSDSegmentationLib.scans import rigidParent
 from LRSDSegmentationLib.sections.section import Section, Ui, showText
 from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.views import Picker

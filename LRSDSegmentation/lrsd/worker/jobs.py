@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lrsd import api
 from lrsd.errors import InputError, LrsdError
-from lrsd.imaging.scan import Scan
+from lrsd.imaging.scan import Scan, checked_scan
 from lrsd.pipeline import Search, SearchState
 from lrsd.progress import part
 from lrsd.worker import messages
@@ -81,7 +81,7 @@ class Worker:
     def _start(self, request: messages.Start) -> _Run:
         self._run, choices = None, request.choices
         scan, searches = api.start_searches(
-            request.scan,
+            checked_scan(request.scan.volume, notes=request.scan.notes, gaps=request.scan.gaps),
             organ=choices.organ,
             settings=choices.settings,
             model=choices.model,

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from lrsd.imaging.mesh import LANDMARKS
+from lrsd.imaging.scan import Scan
 from lrsd.imaging.volume import Triple, Volume
 from lrsd.organs import Organ
 from lrsd.results.case import Case
@@ -28,7 +29,8 @@ class Choices:
 
 @dataclass(frozen=True)
 class Start:
-    scan: Volume
+    scan: Scan
+    """Not yet checked."""
     label: str
     choices: Choices
     until: Until

@@ -1,0 +1,81 @@
+"""A volume node as the engine's scan, whatever transform it is under."""
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from lrsd.errors import InputError
+from lrsd.imaging.scan import Scan, checked_scan
+from lrsd.imaging.stacking import is_sheared, slice_normal, stack
+from lrsd.imaging.volume import Volume
+from LRSDSegmentationLib.geometry import flipped, toWorld, transformToWorld, volumeOf
+
+_SAME_SHIFT_MM = 0.1
+
+
+def listedScans() -> list[slicer.vtkMRMLScalarVolumeNode]:
+    """Those that the panel's selector offers."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    return [
+        node for node in nodes if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+    ]
+
+
+def rigidParent(node: slicer.vtkMRMLTransformableNode) -> slicer.vtkMRMLTransformNode | None:
+    """The node's parent transform, if it only moves the node: then a result can share it."""
+    parent = node.GetParentTransformNode()
+    if parent is None or not parent.IsTransformToWorldLinear():
+        return None
+    turn = slicer.util.arrayFromTransformMatrix(parent, toWorld=True)[:3, :3]
+    return parent if np.allclose(turn @ turn.T, np.eye(3), atol=1e-3) and np.linalg.det(turn) > 0 else None
+
+
+def scanOf(node: slicer.vtkMRMLScalarVolumeNode | None) -> Scan:
+    """The node's scan, not yet checked, in the space of `rigidParent(node)`.
+
+    Any other transform changes the anatomy's shape, so it is applied first.
+    """
+    data = None if node is None else node.GetImageData()
+    if node is None or data is None or data.GetPointData().GetScalars() is None:
+        raise InputError(_("There is no image to work on. Load a CT scan and select it."))
+    if data.GetNumberOfScalarComponents() != 1 or node.IsA("vtkMRMLLabelMapVolumeNode"):
+        raise InputError(_("This is a colour image or a label map. Select a CT scan."))
+    image, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
+    image.ShallowCopy(data)
+    node.GetIJKToRASMatrix(matrix)
+    image.SetImageToWorldMatrix(matrix)
+    parent = node.GetParentTransformNode()
+    if parent is None or rigidParent(node) is not None:
+        return Scan(volumeOf(image))
+    if (scan := _restacked(volumeOf(image), parent)) is not None:
+        return scan
+    padding = [data.GetScalarRange()[0]] * 4
+    slicer.vtkOrientedImageDataResample.TransformOrientedImage(
+        image, transformToWorld(parent), False, False, True, padding
+    )
+    return Scan(volumeOf(image))
+
+
+def checkedScanOf(node: slicer.vtkMRMLScalarVolumeNode) -> Scan:
+    scan = scanOf(node)
+    return checked_scan(scan.volume, notes=scan.notes, gaps=scan.gaps)
+
+
+def _restacked(volume: Volume, parent: slicer.vtkMRMLTransformNode) -> Scan | None:
+    """The scan, if the transform only shifts whole slices, as the one that Slicer gives tilted or uneven DICOM does.
+
+    It is stacked as the engine stacks a DICOM series, so that missing slices are noticed here too.
+    """
+    count, rows, columns = volume.grid.shape
+    marks = [(0, 0), (rows - 1, 0), (0, columns - 1), (rows // 2, columns // 2)]
+    before = volume.grid.points([[(k, *mark) for mark in marks] for k in range(count)])
+    after = flipped(toWorld(before, parent))
+    inPlane = volume.grid.steps[1:]
+    if count < 2 or is_sheared(inPlane) or np.ptp(after - before, axis=1).max() > _SAME_SHIFT_MM:
+        return None
+    advances = np.diff(after[:, 0] @ slice_normal(inPlane))
+    if not (np.all(advances > 0) or np.all(advances < 0)):
+        return None
+    order = slice(None, None, 1 if advances[0] > 0 else -1)
+    return Scan(*stack(volume.array[order], after[order, 0], inPlane))

@@ -16,6 +16,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/result.py
   LRSDSegmentationLib/run.py
   LRSDSegmentationLib/scans.py
+  LRSDSegmentationLib/sceneResults.py
   LRSDSegmentationLib/sceneState.py
   LRSDSegmentationLib/sections/__init__.py
   LRSDSegmentationLib/sections/advanced.py

@@ -56,18 +56,17 @@ class WorkerProcess:
         self._folder = Path(tempfile.mkdtemp(prefix="lrsd-", dir=slicer.app.temporaryPath))
         self._lifeline = hold_lifeline(self._folder)
         self._requests, self._replies = messages.mailboxes(self._folder)
-        with (self._folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                [python, "-m", "lrsd.worker", str(self._folder)],
-                cwd=Path(lrsd.__file__).parents[1],
-                # What a killed job leaves in the temporary folder then goes with ours.
-                env=os.environ | {"TMPDIR": str(self._folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+        self._process = subprocess.Popen(
+            [python, "-m", "lrsd.worker", str(self._folder)],
+            cwd=Path(lrsd.__file__).parents[1],
+            # What a killed job leaves in the temporary folder then goes with ours.
+            env=os.environ | {"TMPDIR": str(self._folder)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
 
     def ask(self, request: messages.Request, listener: Listener) -> None:
         if self.busy:

@@ -1,5 +1,6 @@
-"""The module's state in the scene: its results, the run under way and the worker. The panel and scripts share it."""
+"""What is being worked on: a scan, one of its results, and the run under way. The panel and scripts share it."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -12,23 +13,15 @@ from lrsd.errors import LrsdError, ResultError
 from lrsd.imaging.scan import fingerprint
 from lrsd.results.case import Case
 from lrsd.worker import messages
-from LRSDSegmentationLib import packages, sceneState, views
+from LRSDSegmentationLib import packages, views
 from LRSDSegmentationLib.geometry import toWorld
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.nodes import inScene, removeNode
-from LRSDSegmentationLib.overlays import uncover
 from LRSDSegmentationLib.process import WorkerProcess
 from LRSDSegmentationLib.result import Result
 from LRSDSegmentationLib.run import Run
 from LRSDSegmentationLib.scans import checkedScanOf, listedScans, rigidParent, scanOf
-
-_AFTER_STROKE_MS = 400
-_SEGMENT_EVENTS = (
-    slicer.vtkSegmentation.SourceRepresentationModified,
-    slicer.vtkSegmentation.SegmentModified,
-    slicer.vtkSegmentation.SegmentRemoved,
-    slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
-)
+from LRSDSegmentationLib.sceneResults import SceneResults
 
 
 class Session(slicer.util.VTKObservationMixin):
@@ -43,11 +36,9 @@ class Session(slicer.util.VTKObservationMixin):
         self.inView = False
         """The panel is open. Until it is, what others load into the scene does not change the views."""
         self.listeners: list[Callable[[], None]] = []
-        self._results: dict[slicer.vtkMRMLSegmentationNode, Result] = {}
-        self._problems: dict[slicer.vtkMRMLSegmentationNode, str] = {}
+        self._results = SceneResults(self.notify)
         self._knownScans: set[slicer.vtkMRMLScalarVolumeNode] = set()
         self._afterNodes = Later(self._followScene)
-        self._afterPainting = Later(self._takeInPainting, _AFTER_STROKE_MS)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndImportEvent, scene.EndCloseEvent):
@@ -59,12 +50,12 @@ class Session(slicer.util.VTKObservationMixin):
 
     @property
     def result(self) -> Result | None:
-        return self._results.get(self.selected) if inScene(self.selected) else None
+        return self._results.get(self.selected)
 
     @property
     def problem(self) -> str:
         """Why the selected segmentation is no `result`."""
-        return self._problems.get(self.selected, "")
+        return self._results.problems.get(self.selected, "")
 
     def notify(self) -> None:
         for listener in self.listeners:
@@ -73,10 +64,11 @@ class Session(slicer.util.VTKObservationMixin):
     def chooseVolume(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         """Turn to a scan and its latest result, so that no result is worked on over another patient's images."""
         if volume is not self.volume:
-            self._turnTo(volume, self._latestOf(volume))
+            self._turnTo(volume, self._results.latestOf(volume))
 
     def select(self, node: slicer.vtkMRMLSegmentationNode | None) -> None:
-        self._turnTo(self._results[node].ensureVolume() if node in self._results else self.volume, node)
+        result = self._results.get(node)
+        self._turnTo(self.volume if result is None else result.ensureVolume(), node)
 
     def start(
         self, volume: slicer.vtkMRMLScalarVolumeNode | None, choices: messages.Choices, until: messages.Until
@@ -106,18 +98,18 @@ class Session(slicer.util.VTKObservationMixin):
 
     def resultOf(self, node: slicer.vtkMRMLSegmentationNode) -> Result:
         self.catchUp()
-        if node not in self._results:
-            raise ResultError(self._problems.get(node, _("This segmentation is no result of this module.")))
-        return self._results[node]
+        if (result := self._results.get(node)) is None:
+            raise ResultError(self._results.problems.get(node, _("This segmentation is no result of this module.")))
+        return result
 
     def catchUp(self) -> None:
         """Take in what has happened to the scene, without waiting for the event loop."""
         self._followScene()
-        self._takeInPainting()
+        self._results.takeInPainting()
 
     def cancel(self) -> None:
         self._endRun(_("Cancelled. No result was changed."))
-        self.select(self.selected or self._latestOf(self.volume))
+        self.select(self.selected or self._results.latestOf(self.volume))
         self.worker.start()
 
     def open(self, case: Case, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Result:
@@ -144,12 +136,8 @@ class Session(slicer.util.VTKObservationMixin):
         self.worker.stop()
         self.removeObservers()
         self._afterNodes.cancel()
-        self._afterPainting.cancel()
+        self._results.clear()
         sharedSession.cache_clear()
-
-    def _latestOf(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> slicer.vtkMRMLSegmentationNode | None:
-        own = [node for node, result in self._results.items() if volume is not None and result.volume is volume]
-        return max(reversed(own), key=lambda node: node.GetDisplayVisibility(), default=None)
 
     def _turnTo(self, volume: slicer.vtkMRMLScalarVolumeNode | None, node: slicer.vtkMRMLNode | None) -> None:
         if self.run is not None and volume is not self.run.volume:
@@ -166,27 +154,12 @@ class Session(slicer.util.VTKObservationMixin):
         current = self.result
         if current is not None:
             views.suitWindow(volume, current.case.fits[0].organ)
-        for result in self._results.values():
-            rival = current is not None and bool(set(result.organIds) & set(current.organIds))
-            if result is current or result.volume is not volume or rival:
-                result.node.SetDisplayVisibility(result is current)
+        self._results.showOnly(volume, current)
 
     def _add(self, result: Result) -> Result:
-        self._watch(result)
+        self._results.add(result)
         self.select(result.node)
         return result
-
-    def _watch(self, result: Result) -> None:
-        self._results[result.node] = result
-        for event in _SEGMENT_EVENTS:
-            self.addObserver(result.node, event, self._onSegmentsChanged)
-
-    def _forget(self, node: slicer.vtkMRMLSegmentationNode) -> None:
-        result = self._results.pop(node)
-        for event in _SEGMENT_EVENTS:
-            self.removeObserver(node, event, self._onSegmentsChanged)
-        if self.run is not None and self.run.result is result:
-            self.run.result = None
 
     def _endRun(self, notice: str, *, failed: bool = False) -> None:
         """`notice` is given only if the run was cut short."""
@@ -220,7 +193,7 @@ class Session(slicer.util.VTKObservationMixin):
 
     def _finish(self, run: Run, case: Case) -> None:
         run.clearViews()
-        if run.result is None:
+        if run.result is None or self._results.get(run.result.node) is None:
             run.result = self._add(Result.create(case, run.volume, run.parent))
         else:
             run.result.edit(lambda edited: edited.with_fits(checkedScanOf(run.volume), case.fits))
@@ -228,35 +201,20 @@ class Session(slicer.util.VTKObservationMixin):
 
     def _onSceneClosing(self, _caller: object, _event: str) -> None:
         self._endRun(_("The scene was closed, so the run was stopped."))
-        for node in list(self._results):
-            self._forget(node)
+        self._results.clear()
         self.volume = self.selected = None
         self.notify()
 
     def _followScene(self) -> None:
-        """Let go of what has left the scene, and take up the results that have come into it."""
         if slicer.mrmlScene.IsBatchProcessing():
             self._afterNodes.request()
             return
-        nodes = sceneState.resultNodes()
-        for node in self._results.keys() - set(nodes):
-            self._forget(node)
-        self._problems = {node: problem for node, problem in self._problems.items() if node in nodes}
-        sceneState.removeUnusedParts()
+        arrived = self._results.followScene()
         self._followVolumes()
-        if self.selected not in nodes:
+        if not inScene(self.selected):
             self.selected = None
-        arrived = [node for node in nodes if node not in self._results and node not in self._problems]
-        for node in arrived:
-            uncover(node)
-            try:
-                self._watch(Result(node, sceneState.storedCase(node)))
-            except LrsdError as error:
-                self._problems[node] = str(error)
-        if arrived:
-            self._takeInPainting()
-            if self.inView and not self.worker.busy:
-                self.select(max(reversed(arrived), key=lambda node: node.GetDisplayVisibility()))
+        if arrived and self.inView and not self.worker.busy:
+            self.select(max(reversed(arrived), key=lambda node: node.GetDisplayVisibility()))
         self.notify()
 
     def _followVolumes(self) -> None:
@@ -275,20 +233,6 @@ class Session(slicer.util.VTKObservationMixin):
         elif scans and self.volume is None:
             self.chooseVolume(scans[-1])
 
-    def _onSegmentsChanged(self, node: slicer.vtkMRMLSegmentationNode, _event: str) -> None:
-        if not self._results[node].writing:
-            self._afterPainting.request()
-
-    def _takeInPainting(self) -> None:
-        for node, result in list(self._results.items()):
-            try:
-                if inScene(node):
-                    result.takeInPainting()
-            except LrsdError as error:
-                self._forget(node)
-                self._problems[node] = str(error)
-        self.notify()
-
 
 @cache
 def sharedSession() -> Session:
@@ -297,5 +241,6 @@ def sharedSession() -> Session:
 
 
 def _labelOf(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
-    """Slicer names a volume from DICOM after header fields, which must not reach our outputs."""
-    return _("Case") if volume.GetAttribute("DICOM.instanceUIDs") else volume.GetName()
+    """Slicer names a DICOM series, and what is made from it, "NUMBER: DESCRIPTION". No header field may be copied."""
+    name = volume.GetName()
+    return _("Case") if volume.GetAttribute("DICOM.instanceUIDs") or re.match(r"\d+: ", name) else name

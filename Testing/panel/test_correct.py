@@ -142,3 +142,4 @@ def test_a_segmentation_that_was_moved_off_its_scan_is_kept_and_no_longer_correc
     phantom.wait()
     assert "moved or resampled" in phantom.ui.verdictLabel.text and not phantom.ui.correctSection.enabled
     assert np.array_equal(phantom.segment_array("liver", node), hardened)
+    assert not slicer.util.getNodesByClass("vtkMRMLTableNode")

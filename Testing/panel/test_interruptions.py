@@ -15,7 +15,7 @@ from slicer_host.processes import ended
 from support import phantoms
 from support.waiting import wait_until
 
-IDLE_FILES = ["lifeline", "log"]
+IDLE_FILES = {"lifeline", "lifeline-journal", "log"}
 
 
 def cancel(clinician):
@@ -59,7 +59,7 @@ def test_an_interrupted_run_leaves_nothing_behind(clinician, patient, interrupt,
     clinician.wait()
     assert said in clinician.ui.segmentMessage.text and clinician.ui.segmentButton.text == "Segment"
     assert clinician.node_ids() <= before
-    assert set(clinician.temporary_files()) <= {*IDLE_FILES, "lifeline-journal"}
+    assert set(clinician.temporary_files()) <= IDLE_FILES
     wait_until(partial(ended, worker))
 
 

@@ -15,6 +15,7 @@ from lrsd.imaging.volume import Volume
 from lrsd.model.files import load_models, save_models
 from lrsd.synthetic import synthetic_patient
 from support import phantoms
+from support.docs import python_blocks
 
 RAS = np.array([-1, -1, 1])
 
@@ -267,8 +268,6 @@ def test_a_model_file_shows_its_card_as_text_and_a_damaged_one_is_refused(clinic
 
 
 def test_the_guides_script_runs(clinician, patient, tmp_path, monkeypatch):
-    from support.docs import python_blocks
-
     monkeypatch.chdir(tmp_path)
     clinician.load(patient.scan, "CT")
     (script,) = python_blocks(Path(__file__).parents[2] / "docs" / "guide.md")

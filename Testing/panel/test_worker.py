@@ -1,11 +1,8 @@
 """The worker's loop and its messages, in this process."""
 
 import gc
-import io
-import json
 import os
 import random
-import zipfile
 
 import numpy as np
 import pytest
@@ -14,24 +11,9 @@ from lrsd.imaging.scan import Scan
 from lrsd.pipeline import Search
 from lrsd.worker import messages
 from lrsd.worker.jobs import Worker
-from support import scans
+from support import damage, scans
 
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    10**30,
-    1e308,
-    float("nan"),
-    "",
-    "\0",
-    "end",
-    [],
-    [[]],
-    {},
-    {"$array": 0},
-    {"$class": "Pause"},
-]
+FUZZ_ROUNDS = int(os.environ.get("LRSD_FUZZ_ROUNDS", "1500")) // 10
 
 
 class Conversation:
@@ -53,27 +35,7 @@ def conversation(tmp_path):
     return Conversation(tmp_path)
 
 
-def with_odd_value(rng, stored):
-    """The message with one value of its JSON replaced."""
-    spoilt = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(stored)) as source, zipfile.ZipFile(spoilt, "w") as target:
-        holder = contents = json.loads(source.read("contents.json"))
-        key = "value"
-        while isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.85:
-            holder = holder[key]
-            key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-        holder[key] = rng.choice(ODD_VALUES)
-        for name in source.namelist():
-            target.writestr(name, json.dumps(contents) if name == "contents.json" else source.read(name))
-    return spoilt.getvalue()
-
-
-def with_odd_bytes(rng, stored):
-    at = rng.randrange(len(stored))
-    return stored[:at] + rng.randbytes(rng.randrange(4)) + stored[at + rng.choice([1, 4, len(stored)]) :]
-
-
-@pytest.mark.parametrize("spoil", [with_odd_value, with_odd_bytes])
+@pytest.mark.parametrize("spoil", [damage.with_value_changed, damage.with_bytes_changed])
 def test_a_spoilt_request_gets_a_plain_refusal_and_the_worker_goes_on(conversation, spoil):
     not_ct = Scan(scans.phantom_labels())
     requests = [
@@ -82,8 +44,8 @@ def test_a_spoilt_request_gets_a_plain_refusal_and_the_worker_goes_on(conversati
         messages.Move((np.zeros((2562, 3)),), "first"),
     ]
     rng = random.Random(0)
-    for _ in range(int(os.environ.get("LRSD_FUZZ_ROUNDS", 150))):
-        replies = conversation.ask(rng.choice(requests), lambda stored: spoil(rng, stored))
+    for _ in range(FUZZ_ROUNDS):
+        replies = conversation.ask(rng.choice(requests), lambda stored: spoil(stored, rng))
         last = [reply for reply in replies if not isinstance(reply, messages.Working)]
         assert all(isinstance(reply, messages.Refused) and not reply.trace for reply in last), last
     assert "no longer at hand" in conversation.ask(requests[1])[0].message

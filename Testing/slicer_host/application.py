@@ -63,8 +63,6 @@ class Host:
     def _shut_down(self):
         """A scene that still holds nodes crashes when the interpreter frees it and its logics in any order."""
         self.scene.Clear()
-        for logic in (*self.slices.values(), *reversed(self.logics.values()), self.logic):
-            logic.SetMRMLScene(None)
         self._home.cleanup()
 
     def _boot_logics(self):

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 import slicer
-from PyQt5 import QtCore, QtWidgets
+from PyQt5 import QtCore, QtWidgets, sip
 from PyQt5.QtCore import pyqtProperty, pyqtSignal
 
 
@@ -122,7 +122,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         return fits and marked and not node.GetHideFromEditors()
 
     def _refill(self, *_):
-        if self._scene is None:
+        if self._scene is None or sip.isdeleted(self):
             return
         self._nodes = [node for node in self._scene.GetNodes() if self._shows(node)]
         self._box.clear()

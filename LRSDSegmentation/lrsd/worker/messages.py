@@ -35,6 +35,10 @@ class Start:
     choices: Choices
     until: Until
 
+    def __post_init__(self) -> None:
+        if len(self.scan.volume.grid.direction) != 9:
+            raise ValueError("the scan has no direction matrix")
+
 
 @dataclass(frozen=True)
 class Advance:

@@ -120,4 +120,5 @@ def openSegmentEditor(segmentation: slicer.vtkMRMLSegmentationNode, volume: slic
     editor.setSourceVolumeNode(volume)
     editor.setCurrentSegmentID(segment)
     # By default, painting a lesion would erase the organ under it.
-    editor.mrmlSegmentEditorNode().SetOverwriteMode(slicer.vtkMRMLSegmentEditorNode.OverwriteNone)
+    settings = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    settings.SetOverwriteMode(settings.OverwriteNone)

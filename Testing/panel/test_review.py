@@ -173,14 +173,19 @@ def test_a_scene_is_saved_and_loaded_after_a_restart_and_correcting_goes_on(phan
     assert np.array_equal(again.segment_array("lesion-1"), mass)
 
 
-def test_a_stroke_made_just_before_the_scene_was_saved_is_kept(phantom, tmp_path):
-    phantom.press("editorButton")
-    phantom.paint("liver", STROKE, wait=False)
+@pytest.mark.parametrize("flips", [(), (0,)], ids=["right-handed", "left-handed"])
+def test_a_stroke_made_just_before_the_scene_was_saved_is_kept(clinician, tmp_path, flips):
+    stroke = reordered(STROKE, (0, 1, 2), flips)
+    clinician.session.open(phantoms.case(grid=stroke.grid), clinician.load(phantoms.scan(stroke.grid).volume))
+    clinician.wait()
+    clinician.press("editorButton")
+    clinician.paint("liver", stroke, wait=False)
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
-    phantom.wait()
-    assert phantom.case.on_scan_grid(phantom.case.mask()).array[STROKE.array].all()
+    clinician.wait()
+    assert clinician.case.on_scan_grid(clinician.case.mask()).array[stroke.array].all()
+    assert len(clinician.case.edits.paint) == 1
 
 
 def test_a_scene_whose_state_is_damaged_keeps_its_segments_and_says_so(phantom, restart, tmp_path):

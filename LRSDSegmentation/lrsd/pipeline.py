@@ -14,7 +14,7 @@ import numpy as np
 
 from lrsd import verdict
 from lrsd.appearance import stages
-from lrsd.appearance.evidence import Evidence, near_click, of_shape, tidied
+from lrsd.appearance.evidence import Evidence, near_click, of_shape, tidied, widened
 from lrsd.appearance.features import Guide, View
 from lrsd.atlas.fitting import PatientAtlas, first_mask, fit_atlas, healthy_image
 from lrsd.errors import InputError
@@ -68,7 +68,7 @@ class Search:
     ) -> None:
         if inside is not None and not scan.grid.contains(inside):
             raise InputError(f"The point {inside} lies outside the scan. Give a point inside the organ, in LPS mm.")
-        self.model, self.settings = model, settings
+        self.model, self.settings, self._original = model, settings, scan
         self._seconds: dict[str, float] = defaultdict(float)
         self._denoised: dict[Grid, Volume] = {}
         self._learned = settings.method == "lrsd" and settings.evidence == "learned"
@@ -117,7 +117,8 @@ class Search:
                 if not self._learned:
                     targets = profile_targets(self.model.profiles, self._level_image(level), state.landmarks, level)
                 else:
-                    if done == 0:
+                    # The first level has the furthest to go, so it looks again from where the shape has got to.
+                    if done == 0 or step == each // 2:
                         evidence = self._judge(stages.LEVELS[level], evidence, self._guide(state))
                         verdict.require_found(evidence, self.model)
                     targets = search.outline_targets(evidence.outline, state.landmarks)
@@ -134,18 +135,24 @@ class Search:
         with self._timed("finish"):
             if self._learned and state.finished:
                 judged = self._judge(stages.FINISH, state.evidence, self._guide(state))
-                evidence = tidied(judged, landmarks, MARGIN_MM)
+                evidence = tidied(judged, landmarks)
             else:
                 judged = state.evidence
                 drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=8.0)
-                evidence = tidied(
-                    replace(drawn, lesion=resample(judged.lesion, drawn.organ.grid)), landmarks, MARGIN_MM
-                )
+                evidence = tidied(replace(drawn, lesion=resample(judged.lesion, drawn.organ.grid)), landmarks)
         with self._timed("lesions"):
             healthy, lesion_odds = self._lesions(evidence, landmarks)
         with self._timed("check"):
             findings = verdict.Findings(
-                model, self._scan, self._located, self._coarse, judged, evidence, landmarks, state.sparse
+                model,
+                self._original,
+                self._scan,
+                self._located,
+                self._coarse,
+                judged,
+                evidence,
+                landmarks,
+                state.sparse,
             )
             outcome = verdict.judge(findings)
         pose = similarity(model.shapes.mean, landmarks)
@@ -154,7 +161,7 @@ class Search:
             landmarks=landmarks,
             modes=(pose.apply(model.shapes.modes) - pose.shift).astype(np.float32),
             doubt=findings.doubt,
-            evidence=evidence.organ,
+            evidence=widened(evidence.organ, MARGIN_MM),
             healthy=healthy,
             lesion_odds=lesion_odds,
             verdict=outcome,
@@ -166,7 +173,7 @@ class Search:
 
     def _first_state(self) -> SearchState:
         shapes, evidence, scan = self.model.shapes, self._coarse, self._scan.grid
-        centre = evidence.body.mean(axis=0)
+        centre = evidence.centre
         atlas = None
         if self.settings.method == "srdm":
             located = shapes.mean + centre

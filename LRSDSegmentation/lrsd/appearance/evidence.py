@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit
 
 from lrsd.fit import CERTAIN
 from lrsd.imaging import mesh
-from lrsd.imaging.masks import fill_holes
+from lrsd.imaging.masks import fill_holes, largest_component
 from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.volume import Grid, Triple, Volume
 from lrsd.shape.outline import Outline
@@ -17,6 +16,14 @@ from lrsd.shape.search import OUTLINE_POINTS
 
 _CLICK_SURE_MM = 18.0
 _CLICK_REACH_MM = 130.0
+
+
+def chance_of(odds: np.ndarray) -> np.ndarray:
+    """The logistic function, by way of tanh, which numpy computes several times faster than scipy does expit."""
+    chance = np.tanh(odds / 2)
+    chance += 1
+    chance /= 2
+    return chance
 
 
 @dataclass(frozen=True)
@@ -30,27 +37,35 @@ class Evidence:
 
     @cached_property
     def chance(self) -> Volume:
-        return self.organ.holding(expit(self.organ.array))
+        return self.organ.holding(chance_of(self.organ.array))
+
+    @cached_property
+    def _parts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where organ is likely, and the largest connected part of that."""
+        likely = self.organ.array >= min(0.0, self.organ.array.max() - 1)
+        return likely, largest_component(likely)
 
     @cached_property
     def main_part(self) -> Volume:
-        """The chance of organ without its islands: around the connected part that holds the most of it."""
-        chance = self.chance.array
-        parts, count = ndimage.label(chance >= min(0.5, 0.6 * chance.max()))
-        main = parts == 1 + np.argmax(np.bincount(parts.ravel(), chance.ravel(), count + 1)[1:])
-        return self.organ.holding(np.where(main | (parts == 0), chance, 0))
+        """The chance of organ, without its islands."""
+        likely, main = self._parts
+        return self.organ.holding(self.chance.array * (main == likely))
 
     @cached_property
     def body(self) -> np.ndarray:
         """Points spread through the main part."""
-        chance = self.main_part.array
-        inside = np.argwhere(chance >= min(0.5, 0.6 * chance.max()))
-        return self.organ.grid.points(inside[:: 1 + len(inside) // 20_000])
+        inside = np.flatnonzero(self._parts[1])
+        indices = np.unravel_index(inside[:: 1 + len(inside) // 20_000], self.organ.grid.shape)
+        return self.organ.grid.points(np.stack(indices, axis=1))
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self.body.mean(axis=0)
 
     @cached_property
     def healthy(self) -> Volume:
         """The chance of healthy organ."""
-        return self.organ.holding(self.main_part.array * expit(-self.lesion.array))
+        return self.organ.holding(self.main_part.array * chance_of(-self.lesion.array))
 
     @cached_property
     def outline(self) -> Outline:
@@ -84,26 +99,29 @@ def of_shape(landmarks: np.ndarray, scan: Grid, spacing: float, level_hu: float,
     return Evidence(share.holding(organ), share.holding(np.full_like(organ, -CERTAIN / 2)), level_hu)
 
 
-def tidied(evidence: Evidence, landmarks: np.ndarray, margin: float) -> Evidence:
-    """One solid organ, on a grid that reaches `margin` past it.
+def tidied(evidence: Evidence, landmarks: np.ndarray) -> Evidence:
+    """One solid organ.
 
     The scan's edge can cut an organ into pieces, so a piece at that edge stays if it lies within the shape.
     """
     grid, odds = evidence.organ.grid, evidence.organ.array
     parts, count = ndimage.label(odds > 0)
-    sizes = np.bincount(parts.ravel(), minlength=count + 1)
+    sizes = np.bincount(parts[parts > 0], minlength=count + 1)
     in_shape = np.bincount(parts[mesh.rasterise(landmarks, grid).array], minlength=count + 1)
     at_edge = np.isin(np.arange(count + 1), np.concatenate([parts.take((0, -1), axis).ravel() for axis in range(3)]))
-    sizes[0] = 0
     kept = (sizes == sizes.max()) | (at_edge & (2 * in_shape > sizes) & (sizes * grid.voxel_ml > 1))
     kept[0] = False
     solid = fill_holes(kept[parts])
     odds = np.where(solid == (odds > 0), odds, np.where(solid, 2, -2).astype(np.float32))
 
-    extent, more = grid.indices(evidence.body), int(margin / grid.spacing[0])
-    ends = zip(extent.min(axis=0).astype(int).tolist(), extent.max(axis=0).astype(int).tolist(), strict=True)
-    wide = grid.cropped(tuple(slice(low - more, high + more + 2) for low, high in ends))
-    return Evidence(resample(Volume(odds, grid), wide), resample(evidence.lesion, wide), evidence.level_hu)
+    return replace(evidence, organ=Volume(odds, grid))
+
+
+def widened(odds: Volume, margin: float) -> Volume:
+    """The log-odds on their own lattice, out to `margin` past the organ. At the scan's edge they go on as they are."""
+    inside, more = odds.array > 0, int(margin / odds.grid.spacing[0]) + 1
+    spans = [np.flatnonzero(inside.any(axis=others)).tolist() for others in ((1, 2), (0, 2), (0, 1))]
+    return resample(odds, odds.grid.cropped(tuple(slice(span[0] - more, span[-1] + more + 1) for span in spans)))
 
 
 def healthy_level(image: np.ndarray, healthy: np.ndarray) -> float:

@@ -9,14 +9,13 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.special import expit
 
-from lrsd.appearance.evidence import Evidence, healthy_level
+from lrsd.appearance.evidence import Evidence, chance_of, healthy_level
 from lrsd.appearance.stages import Stage
 from lrsd.fit import CERTAIN
 from lrsd.imaging import mesh
 from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.imaging.volume import Grid, Volume, triple
 from lrsd.imaging.warps import landmark_warp
 from lrsd.organs import Organ
 
@@ -26,6 +25,7 @@ _CENTRE = _CUBE[_ORDER == 0]
 _ALONG_NORMAL = (-7, -5, -3, -2, -1, 1, 2, 3, 5, 7)
 _SOFT_TISSUE_HU = 45.0
 _LEVEL_SPREAD_HU = 14.0
+_PLACE_UNIT_MM = 80.0
 _LEVEL_SETTLED_MM = 3.5
 """Finer stages keep the organ's level as they find it."""
 
@@ -34,6 +34,19 @@ def _ring(directions: int, radius: float) -> np.ndarray:
     """Offsets towards a cube's 6 faces, with its 8 corners (14), or with its 12 edges too (26)."""
     chosen = _CUBE[np.isin(_ORDER, {6: (1,), 14: (1, 3), 26: (1, 2, 3)}[directions])]
     return np.round(radius * chosen / np.linalg.norm(chosen, axis=1, keepdims=True)).astype(int)
+
+
+def _strides(shape: tuple[int, ...]) -> np.ndarray:
+    return np.array([shape[1] * shape[2], shape[2], 1])
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """A flattened map and the flat offsets at which it is read."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+    halved: bool
 
 
 @dataclass(frozen=True)
@@ -64,8 +77,7 @@ class View:
         self.within_scan = self.grid.box(scan.grid.corners, 0.5 * min(scan.grid.spacing) - 0.5 * spacing)
         self.image = resample(scan, self.grid)
         self.level_hu = float(np.mean(organ.healthy_hu)) if last is None else last.level_hu
-        self._unit_hu = (organ.window[1] - organ.window[0]) / 4
-        self._strides = np.array([self.grid.shape[1] * self.grid.shape[2], self.grid.shape[2], 1])
+        self.unit_hu = (organ.window[1] - organ.window[0]) / 4
 
     @cached_property
     def last_odds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -78,12 +90,16 @@ class View:
     def voxels(self) -> np.ndarray:
         """Flat indices of the voxels to judge."""
         if self.stage.region == "scan":
-            wanted = self._blur(self.image.array, 1) > self._organ.window[0] + 0.05 * self._unit_hu
+            wanted = self._blur(self.image.array, 1) > self._organ.window[0] + 0.05 * self.unit_hu
         elif self.stage.region == "organ":
             wanted = self.last_odds[0] > 0
+        elif self.stage.fine:
+            around = self._blur((self.last_odds[0] > 0).astype(np.float32), 0.6 * self.stage.band / self._spacing)
+            wanted = np.abs(around - 0.5) < 0.45
         else:
             spread = 0.5 * self.stage.band / self._spacing
-            wanted = np.abs(self._blur(self._chance, spread) - 0.5) < 0.475
+            around = Volume(self._blur(self._half_chance, spread / 2), self._half_grid)
+            wanted = np.abs(resample(around, self.grid).array - 0.5) < 0.475
             wanted |= np.abs(self.last_odds[0]) < 3
             if self._guide is not None:
                 wanted |= self._shape != (self.last_odds[0] > 0)
@@ -105,106 +121,125 @@ class View:
 
     def features(self, voxels: np.ndarray) -> np.ndarray:
         """`[features, voxels]`."""
-        rows = np.empty((self._feature_count, len(voxels)), np.float32)
+        indices = np.unravel_index(voxels, self.grid.shape)
+        halved = np.ravel_multi_index(tuple(index // 2 for index in indices), self._half_grid.shape)
+        others = list(self._voxel_features(voxels, halved, indices))
+        rows = np.empty((sum(len(probe.offsets) for probe in self._probes) + len(others), len(voxels)), np.float32)
         free = iter(rows)
-        # Shifting the array rather than the indices saves an addition for every feature.
-        back = self.stage.reach * self._strides.sum()
-        starts = voxels - back
-        for values, offsets in self._probes:
-            for offset in offsets:
-                values[back + offset :].take(starts, out=next(free), mode="clip")
-        for row in self._voxel_features(voxels):
-            next(free)[:] = row
+        for probe in self._probes:
+            # Shifting the array rather than the indices saves an addition for every feature.
+            starts = (halved if probe.halved else voxels) + probe.offsets.min()
+            for offset in probe.offsets - probe.offsets.min():
+                probe.values[offset:].take(starts, out=next(free), mode="clip")
+        for row, values in zip(free, others, strict=True):
+            row[:] = values
         return rows
 
     @cached_property
-    def _feature_count(self) -> int:
-        return sum(len(offsets) for _, offsets in self._probes) + len(list(self._voxel_features(self.voxels[:1])))
-
-    @cached_property
-    def _probes(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [(values.ravel(), np.vstack(rings) @ self._strides) for values, *rings in self._channels()]
+    def _probes(self) -> list[_Probe]:
+        return [
+            _Probe(values.ravel(), np.vstack(rings) @ _strides(values.shape), values.shape != self.grid.shape)
+            for values, *rings in self._channels()
+        ]
 
     def _channels(self) -> Iterator[tuple[np.ndarray, ...]]:
-        """Each map, with the offsets at which it is read."""
-        blur, far = self._blur, self.stage.reach
+        """Each map, with the offsets at which it is read. Smooth maps are kept at half the resolution."""
+        blur, halve, far = self._blur, self._halve, self.stage.reach / 2
         linear, softened = self._linear, self._softened
         yield self._contrast, _CUBE
         yield linear, _CENTRE, _ring(6, 1)
-        yield softened, _CENTRE, _ring(26, 2.4)
-        yield blur(self._contrast, 1), _CENTRE, _ring(14, 3.4)
-        yield blur(linear, 1.7), _ring(26, 5)
-        wide = blur(linear, 2.6)
-        yield (wide, _ring(26, 8.5), _ring(26, far)) if far > 8 else (wide, _ring(14, far))
-        texture = blur(np.abs(linear - softened), 1.2)
-        yield 4 * texture, _CENTRE, _ring(6, 3)
+        yield softened, _CENTRE, _ring(26, 2.4), _ring(14, 4)
+        yield halve(self._contrast), _CENTRE, _ring(14, 2)
+        yield blur(self._half_linear, 0.6), _ring(26, 2.6)
+        wide = blur(self._half_linear, 1.2)
+        yield (wide, _ring(26, 4.2), _ring(26, far)) if far > 4 else (wide, _ring(14, far))
+        yield 4 * halve(np.abs(linear - softened)), _CENTRE, _ring(6, 2)
         if self._last is None:
             return
 
-        spread = max(_LEVEL_SPREAD_HU / self._unit_hu, 0.2)
-        likeness = 1 / (1 + np.square(blur(linear, 0.6) / np.float32(spread)))
-        yield blur(likeness, 1), _CENTRE, _ring(14, 2)
-        yield blur(likeness, 2.4), _CENTRE, _ring(14, 6)
+        spread = max(_LEVEL_SPREAD_HU / self.unit_hu, 0.2)
+        likeness = halve(1 / (1 + np.square((linear + softened) / np.float32(2 * spread))))
+        yield likeness, _CENTRE, _ring(14, 1)
+        yield blur(likeness, 1.1), _CENTRE, _ring(14, 3)
         if self.stage.region == "border":
             yield self.last_odds[0] / 4, _CENTRE, _ring(14, 2)
         yield self._near_chance, _CENTRE, _ring(14, 4)
-        yield blur(self._chance, 3), _CENTRE, _ring(14, 8)
-        lesion = expit(self.last_odds[1])
+        yield blur(self._half_chance, 1.4), _CENTRE, _ring(14, 4)
+        lesion = chance_of(self.last_odds[1])
         yield lesion, _CENTRE
-        yield blur(lesion, 1.5), _CENTRE, _ring(6, 4)
+        yield blur(halve(lesion), 0.6), _CENTRE, _ring(6, 2)
         if self._guide is None:
             return
 
-        shape = self._shape.astype(np.float32)
-        yield blur(shape, 1.2), _CENTRE, _ring(6, 2)
-        yield blur(shape, 3.5), _CENTRE, _ring(6, 5)
-        for atlas_map, unit in ((self._guide.prior, 1.0), (self._guide.sparse, self._unit_hu)):
-            seen = np.zeros_like(shape) if atlas_map is None else resample(atlas_map, self.grid).array / unit
-            yield seen, _CENTRE, _ring(6, 3)
+        shape = blur(self._shape.astype(np.float32), 1.2)
+        yield shape, _CENTRE, _ring(6, 2)
+        yield blur(halve(shape), 1.6), _CENTRE, _ring(6, 3)
+        for atlas_map, unit in ((self._guide.prior, 1.0), (self._guide.sparse, self.unit_hu)):
+            grid = self._half_grid
+            seen = np.zeros(grid.shape, np.float32) if atlas_map is None else resample(atlas_map, grid).array / unit
+            yield seen, _CENTRE, _ring(6, 2)
 
-    def _voxel_features(self, voxels: np.ndarray) -> Iterator[np.ndarray | float]:
+    def _voxel_features(
+        self, voxels: np.ndarray, halved: np.ndarray, indices: tuple[np.ndarray, ...]
+    ) -> Iterator[np.ndarray | float]:
         """The features that are not plain offsets: place, local contrast, and profiles across the border."""
         if self._last is None:
             return
-        yield (self.level_hu - float(np.mean(self._organ.healthy_hu))) / self._unit_hu
-        points = self.grid.points(np.stack(np.unravel_index(voxels, self.grid.shape), axis=1))
+        # Steps coarse enough that the figure does not name the scan.
+        yield round((self.level_hu - float(np.mean(self._organ.healthy_hu))) / self.unit_hu / 0.7)
         if self._guide is None:
-            yield from ((points - self._last.body.mean(axis=0)) / 80).T
-        for slow_map in self._slow_maps:
-            yield slow_map.take(voxels)
-        inside, outside = (level.take(voxels) for level in self._local_levels)
-        here = self._linear.take(voxels)
-        yield from (inside, outside, np.tanh(4 * (self._softened.take(voxels) - inside)))
-        yield np.tanh(4 * (here - (inside + outside) / 2) * np.tanh(4 * (inside - outside)))
+            place = (self.grid.points(np.stack(indices, axis=1)) - self._last.centre) / _PLACE_UNIT_MM
+        else:
+            place = self._place_in_mean_shape[halved]
+        yield from place.T
+        # Waves let a small network single out a spot, such as the groove of a vessel.
+        for frequency in (3.0,):
+            yield from np.sin(frequency * place.T, dtype=np.float32)
+            yield from np.cos(frequency * place.T, dtype=np.float32)
 
-        chance = self._near_chance.ravel()
-        slope = np.array([chance.take(voxels - stride) - chance.take(voxels + stride) for stride in self._strides])
+        inside, outside = (level.take(halved) for level in self._local_levels)
+        yield from (inside, outside, np.tanh(4 * (self._softened.take(voxels) - inside)))
+        yield np.tanh(4 * (self._linear.take(voxels) - (inside + outside) / 2) * np.tanh(4 * (inside - outside)))
+
+        chance, strides = self._near_chance, _strides(self.grid.shape)
+        slope = np.array([chance.take(voxels - stride) - chance.take(voxels + stride) for stride in strides])
         normal = slope / (np.sqrt(np.square(slope).sum(axis=0)) + 1e-4)
         yield from normal
         for distance in _ALONG_NORMAL:
-            there = voxels + (self._strides.astype(np.float32) @ np.rint(distance * normal)).astype(int)
+            there = voxels + (strides.astype(np.float32) @ np.rint(distance * normal)).astype(int)
             yield self._contrast.take(there)
             yield (self._linear if abs(distance) < 3 else self._softened).take(there)
             if abs(distance) > 1:
                 yield self._chance.take(there)
 
     @cached_property
-    def _slow_maps(self) -> list[np.ndarray]:
-        """Where each voxel lies in the mean shape."""
-        if self._guide is None:
-            return []
-        place = landmark_warp(self.grid, self._guide.landmarks, self._guide.mean_shape / 80).points
-        return [np.ascontiguousarray(place[..., axis]) for axis in range(3)]
+    def _place_in_mean_shape(self) -> np.ndarray:
+        assert self._guide is not None
+        mean_shape = self._guide.mean_shape / _PLACE_UNIT_MM
+        return landmark_warp(self._half_grid, self._guide.landmarks, mean_shape).points.reshape(-1, 3)
 
     @cached_property
     def _local_levels(self) -> list[np.ndarray]:
         """The mean intensity nearby, inside the organ and outside it."""
-        sides = (np.square(self._chance), np.square(1 - self._chance))
-        return [self._blur(self._linear * side, 2.2) / (self._blur(side, 2.2) + 0.01) for side in sides]
+        sides = (self._half_chance**3, (1 - self._half_chance) ** 3)
+        return [self._blur(self._half_linear * side, 1.2) / (self._blur(side, 1.2) + 0.01) for side in sides]
+
+    @cached_property
+    def _half_grid(self) -> Grid:
+        shape = tuple((size + 1) // 2 for size in self.grid.shape)
+        return Grid(shape, triple(2 * self._spacing), triple(self.grid.points((0.5, 0.5, 0.5))))
+
+    @cached_property
+    def _half_linear(self) -> np.ndarray:
+        return self._halve(self._linear)
+
+    @cached_property
+    def _half_chance(self) -> np.ndarray:
+        return self._halve(self._chance)
 
     @cached_property
     def _linear(self) -> np.ndarray:
-        return (self.image.array - np.float32(self.level_hu)) / np.float32(self._unit_hu)
+        return (self.image.array - np.float32(self.level_hu)) / np.float32(self.unit_hu)
 
     @cached_property
     def _softened(self) -> np.ndarray:
@@ -214,11 +249,11 @@ class View:
     def _contrast(self) -> np.ndarray:
         """The image stretched around the level at which borders are faint: the organ's, or that of its masses."""
         faint = self.level_hu if self._organ.lesion_hu is None else np.mean(self._organ.lesion_hu)
-        return np.tanh((self.image.array - np.float32(faint)) / np.float32(max(_SOFT_TISSUE_HU, self._unit_hu / 2.5)))
+        return np.tanh((self.image.array - np.float32(faint)) / np.float32(max(_SOFT_TISSUE_HU, self.unit_hu / 2.5)))
 
     @cached_property
     def _chance(self) -> np.ndarray:
-        return expit(self.last_odds[0])
+        return chance_of(self.last_odds[0])
 
     @cached_property
     def _near_chance(self) -> np.ndarray:
@@ -229,5 +264,9 @@ class View:
         assert self._guide is not None
         return mesh.rasterise(self._guide.landmarks, self.grid).array
 
+    def _halve(self, values: np.ndarray) -> np.ndarray:
+        return resample(Volume(values, self.grid), self._half_grid).array
+
     def _blur(self, values: np.ndarray, voxels: float) -> np.ndarray:
-        return smooth(Volume(values, self.grid), voxels * self._spacing).array
+        grid = self.grid if values.shape == self.grid.shape else self._half_grid
+        return smooth(Volume(values, grid), voxels * grid.spacing[0]).array

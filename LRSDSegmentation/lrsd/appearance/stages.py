@@ -13,19 +13,22 @@ class Stage:
     band: float = 0.0
     """How far from the border, in mm, voxels are judged."""
     reach: int = 8
-    """How far its features look, in voxels."""
+    """How far its features look, in voxels; even."""
+
+    fine: bool = False
+    """A fine stage sees too little to decide on a whole lobe or tumour. It only moves the border, and not all the way."""
 
     def spacing_at(self, resolution: float) -> float:
         return max(self.spacing, 0.6 * resolution)
 
 
-LOCATE = Stage("locate", 8.0, "scan", reach=13)
-COARSE = Stage("coarse", 6.0, "border", 50.0, reach=13)
+LOCATE = Stage("locate", 8.0, "scan", reach=14)
+COARSE = Stage("coarse", 6.0, "border", 50.0, reach=14)
 LEVELS = (
-    Stage("level-0", 4.5, "border", 32.0, reach=13),
-    Stage("level-1", 3.0, "border", 18.0),
-    Stage("level-2", 2.0, "border", 8.0),
+    Stage("level-0", 4.5, "border", 32.0, reach=14),
+    Stage("level-1", 3.1, "border", 18.0),
+    Stage("level-2", 2.2, "border", 7.0, fine=True),
 )
-FINISH = Stage("finish", 1.5, "border", 4.0)
+FINISH = Stage("finish", 1.5, "border", 3.0, fine=True)
 LESIONS = Stage("lesions", 2.0, "organ")
 STAGES = (LOCATE, COARSE, *LEVELS, FINISH, LESIONS)

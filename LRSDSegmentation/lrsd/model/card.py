@@ -12,6 +12,7 @@ _POPULATION_ONLY = (
     "**Population-only model.** It holds means over at least five patients, a truncated set of modes and the "
     "classifiers' weights, and no patient's image, shape or deformation. That does not make it anonymous."
 )
+_DATA = "\n## Data\n\n"
 _ACCURACY = "\n## Accuracy\n\n"
 
 
@@ -21,8 +22,8 @@ def new_card(organ: Organ, *, scans: int, patients: int, masks_only: int, resolu
         f"# {organ.title} model\n\nFor research only; not a medical device.\n\n{_FULL}\n\n"
         f"## Training\n\n{scans} CT scans of {patients} patients{more}. "
         f"It sees {organ.window[0]:.0f} to {organ.window[1]:.0f} HU, in voxels of {resolution:.1f} mm or more.\n\n"
-        f"What counts as organ: {organ.extent}\n\n"
-        f"## Data\n\n{credit or 'The data set names no source or licence.'}\n"
+        f"What counts as organ: {organ.extent}\n"
+        f"{_DATA}{credit or 'The data set names no source or licence.'}\n"
         f"{_ACCURACY}Not measured.\n"
     )
 
@@ -33,3 +34,9 @@ def as_population_only(card: str) -> str:
 
 def with_accuracy(model: Model, markdown: str) -> Model:
     return replace(model, card=f"{model.card.rpartition(_ACCURACY)[0]}{_ACCURACY}{markdown.strip()}\n")
+
+
+def with_credit(model: Model, markdown: str) -> Model:
+    """The model with other words on its data's source, licence and faults."""
+    before, accuracy = model.card.partition(_DATA)[0], model.card.rpartition(_ACCURACY)[2]
+    return replace(model, card=f"{before}{_DATA}{markdown.strip()}\n{_ACCURACY}{accuracy}")

@@ -28,8 +28,8 @@ def load_models(organ: str | None = "liver", path: Path | None = None) -> tuple[
 
     models = storage.load(tuple[Model, ...], path, kind="model", version=FORMAT_VERSION, error=ModelError)
     held = {model.organ.name: model for model in models}
-    if not held:
-        raise ModelError(f"“{path.name}” holds no model. Train one again.")
+    if not held or not all(model.appearance.is_whole for model in models):
+        raise ModelError(f"“{path.name}” is damaged: parts of the model are missing. Copy or train it again.")
     if organ is None:
         return models
     if not set(members(organ)) <= held.keys():

@@ -49,17 +49,24 @@ def smooth_noise(grid: Grid, wavelength: float, rng: np.random.Generator) -> np.
     return resample(field.holding(field.array / (field.array.std() + 1e-9)), grid).array
 
 
-def reshaped(sample: Sample, landmarks: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> Sample:
-    """The body bent so that its organ goes part of the way to another patient's shape, then turned a little."""
-    moved = landmarks + rng.uniform(0, 0.9) * (similarity(landmarks, other).undo(other) - landmarks)
-    if rng.random() < 0.3:
-        nearness = np.exp(-np.sum((moved - rng.choice(moved)) ** 2, axis=1) / (2 * rng.uniform(20, 45) ** 2))
-        moved += rng.uniform(5, 25) * nearness[:, None] * mesh.diffuse(mesh.normals(moved), 20)
+def reshaped(
+    sample: Sample, landmarks: np.ndarray, other: np.ndarray, bulge: float, rng: np.random.Generator
+) -> Sample:
+    """The body bent so that its organ goes part of the way to another patient's shape, then turned a little.
+
+    Where a lesion reaches the surface, that swells by up to `bulge` mm.
+    """
+    moved = landmarks + rng.uniform(0, 1) * (similarity(landmarks, other).undo(other) - landmarks)
+    swelling = mesh.diffuse(sample.image.holding(sample.lesion).at(landmarks - 6 * mesh.normals(landmarks)), 12)
+    moved += bulge * swelling[:, None] * mesh.diffuse(mesh.normals(moved), 20)
     centre = moved.mean(axis=0)
-    moved = Rotation.from_rotvec(rng.normal(0, (4, 4, 7)), degrees=True).apply(moved - centre) + centre
+    moved = Rotation.from_rotvec(rng.normal(0, (6, 6, 9)), degrees=True).apply(moved - centre) + centre
     grid = sample.image.grid
     warp = landmark_warp(grid, moved, landmarks)
-    box = grid.box(moved, 25)
+    ripple = rng.uniform(1, 5)
+    for axis in range(3):
+        warp.points[..., axis] += ripple * smooth_noise(grid, 45, rng)
+    box = grid.box(moved, 30)
     organ, lesion = np.zeros((2, *grid.shape), np.float32)
     for bent, truth in ((organ, sample.organ), (lesion, sample.lesion)):
         bent[box] = sample.image.holding(truth).at(warp.points[box])
@@ -139,12 +146,12 @@ def with_masses(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sampl
     organ_radius = (len(places) * 8000 * grid.voxel_ml / 4.19) ** (1 / 3)
     if organ.lesion_hu is not None:
         hu = rng.uniform(*organ.lesion_hu) if rng.random() < 0.85 else rng.uniform(sample.level_hu + 250, 0)
-    elif rng.random() < np.interp(sample.level_hu, (30, 70), (0.3, 0.82)):
+    elif rng.random() < np.interp(organ.window[1] - sample.level_hu, (30, 45, 90, 130), (1, 0.87, 0.8, 0.3)):
         hu = rng.uniform(min(_FLUID_HU, sample.level_hu - 30), sample.level_hu - 15)
     else:
-        hu = sample.level_hu + rng.uniform(15, 65)
-    large = rng.uniform(0.2, 0.9 if organ.lesion_hu is None else 0.75, rng.choice([0, 1, 1, 1, 2]))
-    small = rng.uniform(0.06, 0.25, rng.integers(0 if len(large) else 3, 5 if len(large) else 14))
+        hu = sample.level_hu + rng.uniform(15, min(65, organ.window[1] - 10 - sample.level_hu))
+    large = rng.uniform(0.2, 0.9 if organ.lesion_hu is None else 0.75, rng.choice([0, 1, 1, 2, 3]))
+    small = 0.05 + 0.25 * rng.beta(1, 2, rng.integers(0 if len(large) else 4, 8 if len(large) else 20))
     for radius in organ_radius * np.concatenate([large / max(len(large), 1) ** 0.33, small]):
         choices = grid.points(rng.choice(places, rng.choice([1, 6])))
         crowding = sample.image.holding(sample.organ).at(choices[:, None] + 12 * mesh.icosphere()[0][:12]).sum(axis=1)
@@ -159,6 +166,14 @@ def with_fluid(sample: Sample, depth_mm: float, rng: np.random.Generator) -> Sam
     wet = np.clip(12 * nearness - 1.5 + 1.5 * smooth_noise(image.grid, 70, rng), 0, 1) * np.minimum(30 * nearness, 1)
     wet *= (sample.organ < 0.9) & (image.array > _FAT_HU) & (sample.level_hu > _FAT_HU)
     return sample.showing(image.array + wet * np.maximum(np.float32(_FLUID_HU + rng.normal(0, 7)) - image.array, 0))
+
+
+def with_less_fat(sample: Sample, reach_mm: float, fill_hu: float) -> Sample:
+    """A thin patient, in whom no plane of fat parts the organ from its neighbours."""
+    image = sample.image
+    crowded = smooth(image.holding(np.clip(image.array / 50 + 1, 0, 1)), reach_mm).array
+    filled = np.clip(4 * crowded - 1.2, 0, 1) * (image.array > _FAT_HU) * (1 - sample.organ)
+    return sample.showing(image.array + filled * np.maximum(np.float32(fill_hu) - image.array, 0))
 
 
 def with_noise(sample: Sample, sigma_hu: float, rng: np.random.Generator) -> Sample:
@@ -200,23 +215,37 @@ def with_field_of_view(sample: Sample, clearance_mm: float, rng: np.random.Gener
     return Sample(sample.image.holding(image), sample.organ * kept, sample.lesion * kept, sample.level_hu)
 
 
-def varied(sample: Sample, organ: Organ, rng: np.random.Generator, *, diseased: float) -> Sample:
-    """A random patient, contrast phase and scanner. `diseased` is the chance of synthetic masses."""
+def _patchiness(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """How unevenly contrast agent spreads: little in the organ, much among its neighbours, with no step between."""
+    away = np.maximum(1 - 2.2 * smooth(sample.image.holding(sample.organ), 8.0).array, 0)
+    return (0.1 + 0.45 * away) * smooth_noise(sample.image.grid, 70, rng)
+
+
+def another_patient(sample: Sample, organ: Organ, rng: np.random.Generator, *, diseased: float) -> Sample:
+    """A random build, contrast phase and disease. `diseased` is the chance of synthetic masses."""
     grid = sample.image.grid
-    if rng.random() < 0.55:
-        gain = rng.uniform(0.1, 1.6) * np.exp(0.2 * smooth_noise(grid, 90, rng))
+    if rng.random() < 0.25:
+        sample = with_less_fat(sample, rng.uniform(2, 6), rng.uniform(0, 50))
+    if rng.random() < 0.6:
+        gain = rng.uniform(0.1, 1.7) * np.exp(_patchiness(sample, rng))
         sample = with_enhancement(sample, gain, bright_is_bone=rng.choice([np.inf, organ.window[1] - 8]))
-    if rng.random() < 0.5:
+    if rng.random() < 0.45:
         unevenness = rng.uniform(0, 0.04) * np.ptp(organ.window) * smooth_noise(grid, 60, rng)
         wanted = (
-            rng.uniform(*organ.healthy_hu) if rng.random() < 0.6 else np.interp(rng.random(), (0, 4), organ.healthy_hu)
+            rng.uniform(*organ.healthy_hu) if rng.random() < 0.7 else np.interp(rng.random(), (0, 4), organ.healthy_hu)
         )
         sample = with_level(sample, float(wanted), unevenness)
     if rng.random() < diseased:
         sample = with_masses(sample, organ, rng)
     if rng.random() < 0.15:
         sample = with_fluid(sample, rng.uniform(4, 14), rng)
-    sample = resized(sample, np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.05, 3)))
+    return sample
+
+
+def another_scanner(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:
+    """A random body size, reconstruction and field of view."""
+    grid = sample.image.grid
+    sample = resized(sample, np.exp(rng.normal(0.01, 0.085) + rng.normal(0, 0.05, 3)))
     if rng.random() < 0.4:
         sample = with_kernel(sample, rng.uniform(-1, 0.8))
     if rng.random() < 0.3:

@@ -1,8 +1,13 @@
-"""The order of the cascade's training: for each lesson, gather rows from every case, then fit its stages."""
+"""The order of the cascade's training: for each lesson, gather rows from every case, then fit its committees.
+
+A classifier errs far less on its training patients than on new ones, and a stage that learned from such output would
+trust it blindly. So each member of a committee leaves out a share of the patients, and only that member judges them
+while later stages are taught.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,10 +18,22 @@ from lrsd.errors import InputError
 from lrsd.model.model import Model
 from lrsd.progress import Progress, part
 from lrsd.training.cache import key_of, remembered
-from lrsd.training.lessons import LESSONS, Lesson, Rows, take_lesson, train_network
+from lrsd.training.lessons import LESSONS, Lesson, Rows, take_lesson
+from lrsd.training.perceptron import train_network
 from lrsd.training.preparation import Source
 
+_MEMBERS = 4
 _COPIES_A_JOB = 8
+
+Committees = dict[str, tuple[Network, ...]]
+
+
+@dataclass(frozen=True)
+class _Case:
+    source: Source
+    landmarks: np.ndarray
+    member: int
+    """The one that leaves this case out."""
 
 
 def train_cascade(
@@ -29,57 +46,60 @@ def train_cascade(
     progress: Progress,
 ) -> Appearance:
     """The appearance model for `model`, whose shapes and atlas are trained. Its cost does not grow with the cases."""
-    key = key_of([source.key for source in sources], key_of(model.shapes.mean.tobytes()), model.organ, effort)
+    patients = sorted({source.case.patient for source in sources})
+    cases = [
+        _Case(source, shape, patients.index(source.case.patient) % _MEMBERS)
+        for source, shape in zip(sources, landmarks, strict=True)
+    ]
+    key = key_of([(case.source.key, case.member) for case in cases], model.shapes.mean.tobytes(), model.organ, effort)
     for number, lesson in enumerate(LESSONS):
         key = key_of(key, lesson)
         reporting = part(progress, number / len(LESSONS), (number + 1) / len(LESSONS))
-        teach = partial(_teach, model, lesson, number, sources, landmarks, executor, effort, reporting)
-        taught = remembered(sources[0].cache / "classifiers" / key, dict[str, Network], teach)
-        model = replace(model, appearance=replace(model.appearance, networks=model.appearance.networks | taught))
+        teach = partial(_teach, model, number, cases, executor, effort, reporting)
+        committees = model.appearance.committees | remembered(sources[0].cache / "committees" / key, Committees, teach)
+        model = replace(model, appearance=replace(model.appearance, committees=committees))
     return model.appearance
 
 
 def _teach(
-    model: Model,
-    lesson: Lesson,
-    number: int,
-    sources: Sequence[Source],
-    landmarks: Sequence[np.ndarray],
-    executor: Executor,
-    effort: float,
-    progress: Progress,
-) -> dict[str, Network]:
-    rng = np.random.default_rng(number)
-    copies = max(round(lesson.scans * effort), 6)
-    seeds = rng.integers(2**31, size=copies)
+    model: Model, number: int, cases: Sequence[_Case], executor: Executor, effort: float, progress: Progress
+) -> Committees:
+    lesson, rng = LESSONS[number], np.random.default_rng(number)
+    seeds = rng.integers(2**31, size=max(round(lesson.scans * effort), 6))
+    rows_a_scan = round(lesson.rows * min(max(effort, 0.1), 1.5) / len(seeds))
     jobs = []
-    for turn, case in enumerate(rng.permutation(len(sources))):
-        own = seeds[turn :: len(sources)].tolist()
+    for turn, case in enumerate(cases[index] for index in rng.permutation(len(cases))):
+        own = seeds[turn :: len(cases)].tolist()
         for first in range(0, len(own), _COPIES_A_JOB):
-            rows_a_scan = round(lesson.rows * max(effort, 0.1) / copies)
-            arguments = (sources[case], landmarks[case], own[first : first + _COPIES_A_JOB], rows_a_scan)
-            jobs.append(executor.submit(_gather, model, lesson, *arguments))
+            job = executor.submit(_gather, model, lesson, case, own[first : first + _COPIES_A_JOB], rows_a_scan)
+            jobs.append((case.member, job))
     notes = []
-    for done, job in enumerate(jobs):
+    for done, (member, job) in enumerate(jobs):
         progress(f"Teaching classifier {number + 1} of {len(LESSONS)}", 0.7 * done / len(jobs))
-        notes += job.result()
-    jobs.clear()
+        notes += [(member, note) for note in job.result()]
 
-    networks = {}
+    committees = {}
     for stage in lesson.stages:
-        rows = [note.pop(stage.name) for note in notes if stage.name in note]
+        rows = [(member, note[stage.name]) for member, note in notes if stage.name in note]
         if not rows:
             raise InputError(
                 f"The {model.organ.title.lower()} could not be learned from these cases: it was found in none of "
                 "them. Check that the labels mark the same organ in every scan, or train with more effort."
             )
-        networks[stage.name] = train_network(rows)
-    return networks
+        shares = [
+            [some for owner, some in rows if owner != member] or [some for _, some in rows]
+            for member in range(_MEMBERS)
+        ]
+        committees[stage.name] = tuple(executor.map(train_network, shares, range(_MEMBERS)))
+    return committees
 
 
-def _gather(
-    model: Model, lesson: Lesson, source: Source, landmarks: np.ndarray, seeds: list[int], rows_a_scan: int
-) -> list[dict[str, Rows]]:
-    # A patient's own image in the atlas would make the sparse map look better than it will for anyone else.
-    others = replace(model, atlas=model.atlas.without([source.case.patient]))
-    return take_lesson(others, lesson, source.sample(), landmarks, seeds, rows_a_scan)
+def _gather(model: Model, lesson: Lesson, case: _Case, seeds: list[int], rows_a_scan: int) -> list[dict[str, Rows]]:
+    """Rows from a case, by the parts of the model that have not seen it."""
+    committees = {name: (members[case.member],) for name, members in model.appearance.committees.items()}
+    unseen = replace(
+        model,
+        atlas=model.atlas.without([case.source.case.patient]),
+        appearance=replace(model.appearance, committees=committees),
+    )
+    return take_lesson(unseen, lesson, case.source.sample(), case.landmarks, seeds, rows_a_scan)

@@ -1,23 +1,19 @@
-"""Training the cascade, one stage after another.
+"""The rows that a stage of the cascade learns from.
 
 A stage learns from what the real pipeline hands it on freshly augmented scans, so it meets its forerunners' mistakes.
 """
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import expit
 
 from lrsd.appearance import stages
 from lrsd.appearance.cascade import Appearance
-from lrsd.appearance.evidence import Evidence
+from lrsd.appearance.evidence import Evidence, chance_of
 from lrsd.appearance.features import View
-from lrsd.appearance.network import Network
 from lrsd.errors import OrganNotFoundError
-from lrsd.fit import CERTAIN
 from lrsd.imaging.resampling import coarsened, resample, smooth
 from lrsd.model.model import Model
 from lrsd.pipeline import fit_organ
@@ -25,10 +21,7 @@ from lrsd.settings import DEFAULT
 from lrsd.training import augmentation
 from lrsd.training.augmentation import Sample
 
-_HIDDEN = (192, 96, 48)
-_BATCH = 512
-_SCHEDULE = (2e-3, 2e-3, 1.2e-3, 5e-4, 1e-4)
-"""The learning rate of each pass over the rows."""
+_MOST_BULGE_MM = 28.0
 
 
 @dataclass(frozen=True)
@@ -42,15 +35,17 @@ class Lesson:
     """How much of the scan around the organ is kept, in mm."""
     bent_at: float | None
     """The spacing at which scans are bent to other shapes. Fine stages go without: bending blurs edges."""
+    diseased: float = 0.65
+    """The share of scans that get synthetic masses."""
 
 
 LESSONS = (
-    Lesson((stages.LOCATE,), 260, 600_000, 2000, 5.0),
-    Lesson((stages.COARSE,), 330, 900_000, 110, 4.2),
-    Lesson((stages.LEVELS[0],), 300, 1_000_000, 80, 3.3),
-    Lesson((stages.LEVELS[1],), 180, 1_000_000, 60, 2.4),
-    Lesson((stages.LEVELS[2],), 88, 900_000, 45, None),
-    Lesson((stages.FINISH, stages.LESIONS), 66, 600_000, 45, None),
+    Lesson((stages.LOCATE,), 170, 450_000, 2000, 5.0),
+    Lesson((stages.COARSE,), 220, 550_000, 110, 4.2),
+    Lesson((stages.LEVELS[0],), 200, 650_000, 80, 3.3),
+    Lesson((stages.LEVELS[1],), 140, 700_000, 60, 2.4),
+    Lesson((stages.LEVELS[2],), 100, 600_000, 40, None),
+    Lesson((stages.FINISH, stages.LESIONS), 80, 500_000, 40, None, diseased=0.8),
 )
 
 
@@ -77,24 +72,12 @@ class _Pupil(Appearance):
 
     def judge(self, view: View) -> Evidence:
         if view.stage not in self.lesson.stages:
-            evidence = super().judge(view)
-            just_before = stages.STAGES[stages.STAGES.index(self.lesson.stages[0]) - 1]
-            return self._unsettled(evidence) if view.stage == just_before else evidence
+            return super().judge(view)
         if len(view.voxels):
             self.rows[view.stage.name] = self._note(view)
         if view.stage == self.lesson.stages[-1]:
             raise _LessonOverError
         return view.evidence(np.stack(view.last_odds))
-
-    def _unsettled(self, evidence: Evidence) -> Evidence:
-        """A stage errs less on its own training patients than on new ones. This makes up the difference."""
-        grid = evidence.organ.grid
-        drift = self.rng.uniform(0, 1.8) * augmentation.smooth_noise(
-            grid, self.rng.uniform(5, 12) * grid.spacing[0], self.rng
-        )
-        near = np.minimum(20 * smooth(evidence.chance, 3 * grid.spacing[0]).array, 1)
-        odds = np.clip(evidence.organ.array + drift * near, -CERTAIN, CERTAIN)
-        return replace(evidence, organ=evidence.organ.holding(odds))
 
     def _note(self, view: View) -> Rows:
         organ, lesion = (
@@ -104,8 +87,13 @@ class _Pupil(Appearance):
         if view.stage.region == "scan":
             interest = 0.15 + smooth(organ, 40).array
         else:
-            chance = expit(view.last_odds[view.stage.region == "organ"] / 1.5)
+            chance = chance_of(view.last_odds[view.stage.region == "organ"] / 1.5)
             interest = 0.12 + 4 * chance * (1 - chance)
+            if view.stage.region == "organ":
+                oddness = np.abs(smooth(view.image, 2.0).array - view.level_hu) / view.unit_hu
+                interest += np.minimum(2 * oddness, 1) ** 2 * np.maximum(
+                    2 * smooth(organ.holding(view.last_odds[0] > 0), 3.0).array - 1, 0.2
+                )
         weights = interest.ravel()[view.voxels].astype(float)
         count = min(self.count, len(weights))
         voxels = np.sort(self.rng.choice(view.voxels, count, replace=False, p=weights / weights.sum()))
@@ -129,36 +117,15 @@ def take_lesson(
     notes = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        sample = original
-        if lesson.bent_at is not None and rng.random() < 0.85:
-            sample = augmentation.reshaped(sample, landmarks, rng.choice(others), rng)
-        sample = augmentation.varied(sample, model.organ, rng, diseased=0.6)
-        pupil = _Pupil(model.appearance.resolution, model.appearance.networks, sample, lesson, rows_a_scan, rng)
+        sample = augmentation.another_patient(original, model.organ, rng, diseased=lesson.diseased)
+        if lesson.bent_at is not None and rng.random() < 0.9:
+            bulge = rng.uniform(0, _MOST_BULGE_MM) if model.organ.lesion_hu is None else 0.0
+            sample = augmentation.reshaped(sample, landmarks, rng.choice(others), bulge, rng)
+        sample = augmentation.another_scanner(sample, model.organ, rng)
+        pupil = _Pupil(model.appearance.resolution, model.appearance.committees, sample, lesson, rows_a_scan, rng)
         # Now and then a stage goes without the atlas or the shape prior, so that it does not hang on either.
         settings = (replace(DEFAULT, atlas="none"), replace(DEFAULT, shape_prior="none"), *[DEFAULT] * 10)[seed % 12]
         with suppress(_LessonOverError, OrganNotFoundError):
             fit_organ(sample.image, replace(model, appearance=pupil), settings)
         notes.append(pupil.rows)
     return notes
-
-
-def train_network(rows: Sequence[Rows]) -> Network:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPClassifier
-
-    features = np.concatenate([part.features for part in rows], dtype=np.float32)
-    truth = np.concatenate([part.truth for part in rows])
-    centre, spread = features[::16].mean(axis=0), features[::16].std(axis=0) + np.float32(0.05)
-    features -= centre
-    features /= spread
-    classifier = MLPClassifier(
-        _HIDDEN, alpha=3e-3, batch_size=min(_BATCH, len(truth)), max_iter=1, warm_start=True, epsilon=1e-6
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for seed, rate in enumerate(_SCHEDULE):
-            classifier.set_params(learning_rate_init=rate, random_state=seed).fit(features, truth)
-    weights = [np.ascontiguousarray(np.where(np.abs(layer) < 1e-12, 0, layer).T) for layer in classifier.coefs_]
-    biases = list(classifier.intercepts_)
-    weights[0] /= spread
-    biases[0] = biases[0] - weights[0] @ centre
-    return Network(tuple(weights), tuple(biases))

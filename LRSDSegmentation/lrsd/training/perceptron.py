@@ -1,0 +1,43 @@
+"""Fitting one perceptron to rows of features."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from lrsd.appearance.network import Network
+from lrsd.training.lessons import Rows
+
+_HIDDEN = (96, 48)
+"""Larger networks only learn the training patients by heart."""
+_LESION_WEIGHT = 2.2
+"""Leaving a tumour out is the worse mistake."""
+_BATCH = 512
+_SCHEDULE = (2.5e-3, 1.5e-3, 6e-4, 1e-4)
+"""The learning rate of each pass over the rows."""
+
+
+def train_network(rows: Sequence[Rows], seed: int) -> Network:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    features = np.concatenate([part.features for part in rows], dtype=np.float32)
+    truth = np.concatenate([part.truth for part in rows])
+    centre, spread = features[::16].mean(axis=0), features[::16].std(axis=0) + np.float32(0.05)
+    features -= centre
+    features /= spread
+    importance = np.where(truth[:, 1], _LESION_WEIGHT, 1).astype(np.float32)
+    classifier = MLPClassifier(
+        _HIDDEN, alpha=0.04, batch_size=min(_BATCH, len(truth)), max_iter=1, warm_start=True, epsilon=1e-6
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for number, rate in enumerate(_SCHEDULE):
+            classifier.set_params(learning_rate_init=rate, random_state=10 * seed + number).fit(
+                features, truth, importance
+            )
+    # Weight decay leaves denormal numbers, which would slow every product.
+    weights = [np.ascontiguousarray(np.where(np.abs(layer) < 1e-8, 0, layer).T) for layer in classifier.coefs_]
+    biases = list(classifier.intercepts_)
+    weights[0] /= spread
+    biases[0] = biases[0] - weights[0] @ centre
+    return Network(tuple(weights), tuple(biases))

@@ -20,12 +20,13 @@ _SEGMENT_EVENTS = (
 )
 
 
-class SceneResults(slicer.util.VTKObservationMixin):
+class SceneResults:
     def __init__(self, painted: Callable[[], None]) -> None:
-        super().__init__()
         self.problems: dict[slicer.vtkMRMLSegmentationNode, str] = {}
         """Why each of these segmentations can no longer be worked on."""
         self._results: dict[slicer.vtkMRMLSegmentationNode, Result] = {}
+        # Not VTKObservationMixin, which holds on to every node that it has ever observed.
+        self._observers: dict[slicer.vtkMRMLSegmentationNode, list[int]] = {}
         self._painted = painted
         self._afterStroke = Later(self.takeInPainting, _AFTER_STROKE_MS)
 
@@ -39,8 +40,9 @@ class SceneResults(slicer.util.VTKObservationMixin):
 
     def add(self, result: Result) -> None:
         self._results[result.node] = result
-        for event in _SEGMENT_EVENTS:
-            self.addObserver(result.node, event, self._onSegmentsChanged)
+        self._observers[result.node] = [
+            result.node.AddObserver(event, self._onSegmentsChanged) for event in _SEGMENT_EVENTS
+        ]
 
     def clear(self) -> None:
         self._afterStroke.cancel()
@@ -92,8 +94,8 @@ class SceneResults(slicer.util.VTKObservationMixin):
 
     def _forget(self, node: slicer.vtkMRMLSegmentationNode) -> None:
         del self._results[node]
-        for event in _SEGMENT_EVENTS:
-            self.removeObserver(node, event, self._onSegmentsChanged)
+        for tag in self._observers.pop(node):
+            node.RemoveObserver(tag)
 
     def _onSegmentsChanged(self, node: slicer.vtkMRMLSegmentationNode, _event: str) -> None:
         if not self._results[node].writing:

@@ -69,6 +69,7 @@ def time_actions(clinician, folder):
     clinician.paint(clinician.session.result.organIds[0], Volume(np.ones(grid.shape, bool), grid), wait=False)
     with timed(clinician, "Take in a brush stroke"):
         clinician.session.catchUp()
+    clinician.wait()
     press("Approve", "approveButton")
     (folder / "result").mkdir()
     press("Save folder", "saveFolderButton", folder / "result")

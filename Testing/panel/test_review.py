@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -200,14 +201,16 @@ def test_a_scene_whose_state_is_damaged_keeps_its_segments_and_says_so(phantom, 
     assert np.array_equal(again.segment_array("liver", again.session.selected), liver)
 
 
-def test_deleting_a_result_takes_all_its_nodes_with_it(clinician):
+def test_deleting_a_result_takes_its_nodes_and_its_memory_with_it(clinician):
     volume = clinician.load(phantoms.scan().volume)
     before = clinician.node_ids()
     clinician.session.open(phantoms.case(), volume)
     clinician.wait()
     clinician.press("doubtBox")
+    held = weakref.ref(clinician.node), weakref.ref(clinician.case)
     slicer.mrmlScene.RemoveNode(clinician.node)
     clinician.wait()
+    assert [each() for each in held] == [None, None]
     assert clinician.node_ids() == before and not clinician.ui.approveButton.enabled
 
 

@@ -25,30 +25,39 @@ from lrsd.settings import PAPER, PRESETS
 from lrsd.tables import Table
 from lrsd.training.cache import key_of, remembered
 
-INITIALISATIONS = {"conventional/lrsd": "Conventional PA", "lrsd/lrsd": "LRSD-PA"}
 TABLES = {
-    ("2017, Table 4: shape priors", LIVER): {"lrsd/pca": "SSM", "lrsd/ssc": "SSC", "lrsd/lrsd": "LRSD-SM"},
-    ("2017, Table 5: initialisation", LIVER): INITIALISATIONS,
+    ("2017, Table 4: shape priors", LIVER): {
+        "lrsd/pca": ("SSM", 89.43, 1.99),
+        "lrsd/ssc": ("SSC", 91.68, 1.47),
+        "lrsd/lrsd": ("LRSD-SM", 92.66, 1.27),
+    },
+    ("2017, Table 5: initialisation", LIVER): {
+        "conventional/lrsd": ("Conventional PA", 90.76, 1.65),
+        "lrsd/lrsd": ("LRSD-PA", 92.66, 1.27),
+    },
     ("2017, Table 6: the Frobenius term", LIVER): {
-        "hull": "Input shape",
-        "hull/lrsd-without-noise": "Without the term",
-        "hull/lrsd": "With the term",
+        "hull": ("Input shape", 74.17, 6.09),
+        "hull/lrsd-without-noise": ("Without the term", 78.96, 4.38),
+        "hull/lrsd": ("With the term", 79.82, 4.12),
     },
     ("2017, Table 7: clustering, first shapes", LIVER): {
-        "conventional/first": "Conventional PA",
-        "unclustered/first": "Without clustering",
-        "lrsd/first": "With clustering",
+        "conventional/first": ("Conventional PA", None, None),
+        "unclustered/first": ("Without clustering", 85.68, 2.55),
+        "lrsd/first": ("With clustering", 86.97, 2.23),
     },
-    ("2017, Table 10: right lung", RIGHT_LUNG): INITIALISATIONS,
+    ("2017, Table 10: right lung", RIGHT_LUNG): {
+        "conventional/lrsd": ("Conventional PA", 94.80, 0.91),
+        "lrsd/lrsd": ("LRSD-PA", 96.13, 0.63),
+    },
     ("2015, Table 2: deformation priors", LIVER): {
-        "ffd": "FFD",
-        "sdm": "SDM",
-        "composition": "SRDM as in the paper",
-        "srdm": "SRDM with its dense part",
+        "ffd": ("FFD", None, 2.17),
+        "sdm": ("SDM", None, 1.91),
+        "composition": ("SRDM as in the paper", None, 1.72),
+        "srdm": ("SRDM with its dense part", None, None),
     },
-    ("Presets", LIVER): {"paper": "paper", "default": "default"},
+    ("Presets", LIVER): {"paper": ("paper", 92.66, 1.27), "default": ("default", None, None)},
 }
-"""Each row is tested against its table's last."""
+"""Each variant's title, and the paper's mean Jaccard and ASD. A row is tested against its table's last."""
 
 
 def scan_scores(case, file, cache):
@@ -78,15 +87,19 @@ def comparison(cases, rows):
     def cells(variant, name):
         return figures(*([getattr(case[each], name) for case in cases] for each in (variant, list(rows)[-1])))
 
-    body = [[title, *cells(variant, "jaccard"), *cells(variant, "asd")] for variant, title in rows.items()]
-    return Table(["Method", "Jaccard %", "p", "ASD mm", "p"], body)
+    body = [
+        [title, *cells(variant, "jaccard"), jaccard, *cells(variant, "asd"), asd]
+        for variant, (title, jaccard, asd) in rows.items()
+    ]
+    return Table(["Method", "Jaccard %", "p", "Paper's", "ASD mm", "p", "Paper's"], body)
 
 
 def model_tables(model):
     sdm, srdm = experiments.deformation_generalisation(model)
     return {
         "2015, Table 1: generalisation of deformation priors": Table(
-            ["Method", "RMSD mm", "p"], [["SDM", *figures(sdm, srdm)], ["SRDM", *figures(srdm, srdm)]]
+            ["Method", "RMSD mm", "p", "Paper's"],
+            [["SDM", *figures(sdm, srdm), 2.31], ["SRDM", *figures(srdm, srdm), 2.19]],
         ),
         "The liver's shape model": Table(
             ["Modes", "Compactness %", "Generalisation mm", "Specificity mm"],

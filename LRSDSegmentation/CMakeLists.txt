@@ -175,6 +175,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/datasets/tables.py
   lrsd/training/landmarks.py
   lrsd/training/lessons.py
+  lrsd/training/perceptron.py
   lrsd/training/preparation.py
   lrsd/training/train.py
   lrsd/verdict.py
@@ -190,6 +191,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/UI/LRSDSegmentation.ui
   lrsd/correction/clicks.lrsd
   lrsd/model/bundled/liver.lrsd
+  lrsd/model/bundled/right-lung.lrsd
   lrsd/py.typed
   )
 

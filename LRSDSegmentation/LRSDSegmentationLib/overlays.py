@@ -52,13 +52,14 @@ class Overlay:
         return current
 
     def _colour(self, stops: list[float], colours: list[tuple[float, ...]], hidden: float = 0.0) -> None:
-        """RGBA `colours` at the values `stops`, and nothing for values nearer to zero than `hidden`."""
+        """RGB `colours` at the values `stops`, and nothing for values nearer to zero than `hidden`."""
         if self._colours is None:
             self._colours = addScratchNode("vtkMRMLColorTableNode", self.node.GetName())
             self._colours.SetTypeToUser()
             self._colours.SetNumberOfColors(256)
         values = np.linspace(stops[0], stops[-1], 256)
         table = np.column_stack([np.interp(values, stops, channel) for channel in np.transpose(colours)])
+        table = np.column_stack([table, np.ones(len(values))])
         table[np.abs(values) < min(hidden, stops[-1])] = 0.5, 0.5, 0.5, 0.0
         with slicer.util.NodeModify(self._colours):
             for index, colour in enumerate(table.tolist()):
@@ -101,7 +102,7 @@ class _Foreground(Overlay):
             for composite in views.composites():
                 self._covered[composite] = composite.GetForegroundVolumeID(), composite.GetForegroundOpacity()
                 composite.SetForegroundVolumeID(self.node.GetID())
-                composite.SetForegroundOpacity(0.6)
+                composite.SetForegroundOpacity(0.5)
         fillVolumeNode(self.node, volume)
         return new
 
@@ -113,12 +114,16 @@ def mapReach(case: Case) -> int:
 
 
 class LesionMap(_Foreground):
-    """Small differences are mostly noise, so they fade out."""
+    """Small differences are mostly noise. Slicer has no partly clear colours, so they fade to the organ's own grey."""
 
-    def show(self, case: Case, parent: Parent) -> None:
+    def show(self, case: Case, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
         if self._shows(case.mask(), parent):
             return
-        reach = self._reach = mapReach(case)
+        reach, display = mapReach(case), scan.GetDisplayNode()
+        window = display.GetWindowLevelMin(), display.GetWindowLevelMax()
+        grey = (float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1))),) * 3
+        self._stops = [share * reach for share in (-1, -0.45, -0.15, 0.15, 0.45, 1)]
+        self._tints = [(0, 0.1, 1), (0.1, 0.5, 1), grey, grey, (1, 0.35, 0.2), (0.9, 0, 0)]
         new = self._fill(_("Lesion map"), case.lesion_map(), parent, (-reach, reach))
         self.setThreshold(case.threshold_hu)
         if new:
@@ -126,10 +131,7 @@ class LesionMap(_Foreground):
 
     def setThreshold(self, hu: float) -> None:
         if self.node is not None:
-            stops = [share * self._reach for share in (-1, -0.4, -0.1, 0.1, 0.4, 1)]
-            blues = [(0, 0.1, 1, 1), (0.1, 0.5, 1, 1), (0.5, 0.8, 1, 0.05)]
-            reds = [(1, 0.7, 0.6, 0.05), (1, 0.35, 0.2, 1), (0.9, 0, 0, 1)]
-            self._colour(stops, [*blues, *reds], max(hu, self._reach / 100))
+            self._colour(self._stops, self._tints, max(hu, self._stops[-1] / 100))
 
 
 class Atlas(_Foreground):
@@ -137,7 +139,7 @@ class Atlas(_Foreground):
         grid = Grid.around(np.vstack([prior.grid.corners for prior in priors]), priors[0].grid.spacing)
         chance = np.max([resample(prior, grid, fill=0.0).array for prior in priors], axis=0)
         new = self._fill(_("Atlas"), Volume(chance, grid), parent, (0, 1))
-        self._colour([0, 1], [(0.2, 0.1, 0.6, 0.6), (0.2, 0.9, 0.6, 0.4)], 0.05)
+        self._colour([0, 1], [(0.2, 0.1, 0.6), (0.2, 0.9, 0.6)], 0.05)
         if new:
             self._addLegend(_("Atlas"), "%.1f", 3)
 
@@ -206,7 +208,7 @@ class DoubtSurface(Overlay):
         self.node.SetAndObservePolyData(mesh)
         if new:
             display = self.node.GetDisplayNode()
-            self._colour([0, 0.4, 1], [(0.85, 0.85, 0.85, 1), (1, 0.8, 0.1, 1), (0.9, 0, 0, 1)])
+            self._colour([0, 0.4, 1], [(0.85, 0.85, 0.85), (1, 0.8, 0.1), (0.9, 0, 0)])
             display.SetActiveScalar("Doubt", vtk.vtkAssignAttribute.POINT_DATA)
             display.SetScalarRangeFlag(display.UseManualScalarRange)
             display.SetScalarRange(0, 1)

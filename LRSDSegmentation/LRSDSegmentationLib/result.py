@@ -87,9 +87,9 @@ class Result:
         """The scan, or the stored part of it where the scene has none."""
         if self.volume is None:
             name = _("{case} stored CT").format(case=self.case.label)
-            fillVolumeNode(
-                sceneState.addPart(self.node, sceneState.VOLUME, "vtkMRMLScalarVolumeNode", name), self.case.ct
-            )
+            node = sceneState.addPart(self.node, sceneState.VOLUME, "vtkMRMLScalarVolumeNode", name)
+            fillVolumeNode(node, self.case.ct)
+            node.CreateDefaultDisplayNodes()
         return self.volume
 
     def edit(self, change: Callable[[Case], Case]) -> None:

@@ -108,7 +108,7 @@ class Window:
     def picture(self, widget):
         for _ in range(5):  # a change of size climbs one layout each time
             QtWidgets.QApplication.processEvents()
-            widget.resize(widget.width, 2 * self.size[1])
+            widget.resize(widget.width, max(2 * self.size[1], widget.heightForWidth(widget.width)))
         grabbed = unwrap(widget).grab().toImage().convertToFormat(QtGui.QImage.Format_RGBA8888)
         pixels = np.frombuffer(grabbed.bits().asstring(grabbed.byteCount()), np.uint8)
         panel = Image.fromarray(pixels.reshape(grabbed.height(), grabbed.width(), 4))

@@ -57,7 +57,7 @@ class InspectSection(Section):
         # The map would paint the lesions back in, and the atlas needs its place in the views.
         ui.lesionMapBox.enabled = not ui.correctedBox.checked and not (run is not None and run.showsAtlas)
         if ui.lesionMapBox.enabled and ui.lesionMapBox.checked:
-            self._map.show(case, parent)
+            self._map.show(case, parent, result.ensureVolume())
         else:
             self._map.clear()
         if ui.correctedBox.checked:

@@ -51,7 +51,7 @@ class Overlay:
         self._source = source
         return current
 
-    def _colour(self, stops: list[float], colours: list[tuple[float, ...]], hidden: float = 0.0) -> None:
+    def _colour(self, stops: list[float], colours: list[Triple], hidden: float = 0.0) -> None:
         """RGB `colours` at the values `stops`, and nothing for values nearer to zero than `hidden`."""
         if self._colours is None:
             self._colours = addScratchNode("vtkMRMLColorTableNode", self.node.GetName())

@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lrsd.errors import ResultError
 from lrsd.imaging.metrics import compare
-from support.labelled_results import held_out_results, results_on_ts
+from support.labelled_results import held_out_results, results_on
 from support.simulated_user import Errors
 
 CLICKS = 5
@@ -102,7 +102,7 @@ def main():
     if options.cross_validate:
         results = held_out_results(options.dataset, options.organ, options.cross_validate)
     else:
-        results = results_on_ts(options.dataset, options.organ, options.model)
+        results = results_on("Ts", options.dataset, options.organ, options.model)
     sys.exit(not run(results))
 
 

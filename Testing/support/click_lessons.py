@@ -16,10 +16,10 @@ from lrsd.imaging.regions import reframe
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import triple
 from support.simulated_user import Errors
-from support.spoiling import KINDS, Situation, spoiled
+from support.spoiling import KINDS, LARGE_KINDS, Situation, spoiled
 
 VOXELS_A_CLICK = 200
-HIDDEN = (64, 32)
+HIDDEN = (96, 48)
 SCHEDULE = (3e-3, 2e-3, 1e-3, 3e-4)
 
 
@@ -40,7 +40,7 @@ def lessons_from(case, value, truth, real, made, rng):
     for row in islice(errors.peaks(16.0), real):
         if errors.mm[row] > 7:
             yield from _lesson("real", found, errors.clicks[row], rng)
-    for click in rng.choice(errors.clicks[errors.mm < 2], real // 2):
+    for click in rng.choice(errors.clicks[errors.mm < 2], real // 3):
         yield from _lesson("confirming", found, click, rng)
     for kind in rng.choice(KINDS, made):
         situation, place = spoiled(found, kind, rng)
@@ -56,8 +56,9 @@ def lessons_from(case, value, truth, real, made, rng):
 def _lesson(kind, situation, click, rng):
     point = triple(click + rng.normal(0, rng.choice([0.0, 0.7]), 3))
     gap, adding = gap_mm(situation.organ, 1, point), not value_at(situation.organ, point)
-    if gap < 70:
-        around = Neighbourhood.of(situation.organ, situation.ct, situation.fit, point, [], gap, adding)
+    if gap < 80:
+        wide = kind in LARGE_KINDS and rng.random() < 0.5
+        around = Neighbourhood.of(situation.organ, situation.ct, situation.fit, point, [], gap, adding, wide)
         share = resample(situation.truth, around.grid, fill=-1.0).array
         # Other scans have less contrast or more noise.
         noise = max(rng.uniform(-0.04, 0.05), 0) * rng.standard_normal(share.shape, np.float32)
@@ -78,15 +79,15 @@ def rows_of(lesson, rng):
             yield features_of(around)[:, chosen].T, truth[chosen] == around.adding
 
 
-def trained(rows, rng, hidden=HIDDEN, alpha=0.05, blur=0.7, schedule=SCHEDULE):
+def trained(rows, rng):
     features, turns = (np.concatenate(part) for part in zip(*rows, strict=True))
     centre, spread = features.mean(axis=0), features.std(axis=0) + np.float32(0.02)
     # A feature of the whole click would let the network tell the lessons apart, and learn each by heart.
     of_click = np.all([np.ptp(part, axis=0) == 0 for part, _ in rows], axis=0)
-    blurs = np.where(of_click, blur, 0.05).astype(np.float32)
-    classifier = MLPClassifier(hidden, alpha=alpha, batch_size=512, max_iter=1, warm_start=True, epsilon=1e-6)
+    blurs = np.where(of_click, 0.5, 0.05).astype(np.float32)
+    classifier = MLPClassifier(HIDDEN, alpha=0.2, batch_size=512, max_iter=1, warm_start=True, epsilon=1e-6)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for seed, rate in enumerate(schedule):
+        for seed, rate in enumerate(SCHEDULE):
             noisy = (features - centre) / spread + blurs * rng.standard_normal(features.shape, np.float32)
             classifier.set_params(learning_rate_init=rate, random_state=seed).fit(noisy, turns)
     weights = [np.ascontiguousarray(np.where(np.abs(layer) < 1e-9, 0, layer).T) for layer in classifier.coefs_]

@@ -12,9 +12,9 @@ from lrsd.progress import silent
 from lrsd.results.folder import is_result, read_result
 
 
-def results_on_ts(dataset, organ, model=None):
+def results_on(split, dataset, organ, model=None):
     models = models_for(organ, model)
-    for labelled in Cohort.find(dataset, [each.organ for each in models], "Ts", None).scans:
+    for labelled in Cohort.find(dataset, [each.organ for each in models], split, None).scans:
         yield from _rows(lrsd.segment(labelled[0].image, model=models), labelled)
 
 

@@ -12,9 +12,11 @@ from lrsd.imaging.masks import largest_component
 from lrsd.imaging.metrics import border_points
 from lrsd.imaging.regions import hull, overlap
 from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.imaging.volume import Grid, Volume, triple
 
-KINDS = ("leak", "leak", "leak", "lobe", "leak", "lobe", "lobe", "lobe", "mass", "mass", "mass", "shift", "whim")
+LARGE_KINDS = ("large leak", "large cyst", "large mass", "large lobe")
+"""A cyst is a leak into something that is drawn beside the organ."""
+KINDS = (*["leak"] * 4, *["lobe"] * 3, *["mass"] * 3, "shift", "whim", *LARGE_KINDS, *LARGE_KINDS[:2])
 """A shift moves the border whatever the image shows. For a whim it is the truth that moves."""
 
 
@@ -31,20 +33,21 @@ class Situation:
 def spoiled(situation, kind, rng):
     """The situation with one more error, and a volume that is positive at that error."""
     ct, fit = situation.ct, situation.fit
-    growing = kind == "leak" or (kind in ("shift", "whim") and rng.random() < 0.5)
+    large, kind = kind in LARGE_KINDS, kind.removeprefix("large ")
+    growing = kind in ("leak", "cyst") or (kind in ("shift", "whim") and rng.random() < 0.5)
     seed = _seed(situation, kind, rng)
-    grid = Grid.around(seed[None], 2.5, 60.0)
+    grid = Grid.around(seed[None], *((3.5, 84.0) if large else (2.5, 60.0)))
     inside = resample(situation.organ, grid).array
     free = inside < 0.5 if growing else inside > 0.5
     cost = _cost(situation, grid, seed, kind, rng)
-    voxels = np.exp(rng.uniform(np.log(1.0), np.log(90.0 if kind != "whim" else 15.0))) / grid.voxel_ml
+    voxels = np.exp(rng.uniform(*np.log((25, 400) if large else (1, 15 if kind == "whim" else 90)))) / grid.voxel_ml
     blob = largest_component(free & (cost < np.quantile(cost[free], min(voxels / free.sum(), 0.5))))
     blob = Volume(blob, grid)
 
     near = hull(ct.grid, [Grid.around(grid.points(np.argwhere(blob.array)), 2.5, 12.0)])
     box = overlap(near, ct.grid)[1]
     # The blob is widened across the old border, so that no rind of that is left.
-    widened = blob.array | (~free & (smooth(blob, 2.5).array > 0.05))
+    widened = blob.array | (~free & (smooth(blob, grid.spacing[0]).array > 0.05))
     zone = resample(smooth(blob.holding(widened), 1.5), near, fill=0.0).array
     around = resample(smooth(blob, 3.0), near, fill=0.0).array > 0.01
     old = situation.truth if kind == "whim" else situation.organ
@@ -60,7 +63,7 @@ def spoiled(situation, kind, rng):
     belief = rng.uniform(2, 1.5 * CERTAIN) * (2 * smooth(new.cropped(box), 2.0).array - 1)
     evidence = fit.evidence.array.copy()
     evidence[box] += np.minimum(4 * changed, 1) * (np.clip(belief, -CERTAIN, CERTAIN) - evidence[box])
-    if kind == "mass":
+    if kind in ("mass", "cyst"):
         ct = _with_mass(situation, box, changed, rng)
     elif rng.random() < 0.4:
         # A mass that the result rightly holds, beside the error, must not go with it.
@@ -76,17 +79,21 @@ def _seed(situation, kind, rng):
     fit = situation.fit
     normals, (low, high) = mesh.normals(fit.landmarks), fit.organ.window
     weights = situation.ct.grid.contains(fit.landmarks) * 1.0
-    if kind == "leak":
+    if kind in ("leak", "cyst"):
         outside = fit.landmarks + 7 * normals
         contrast = np.abs(np.clip(situation.ct.at(outside), low, high) - fit.healthy.at(outside)) / (high - low)
-        weights *= np.exp(-contrast / 0.1) * (
+        weights *= np.exp(-contrast / (0.1 if kind == "leak" else 0.4)) * (
             situation.truth.holding(situation.truth.array.view(np.uint8)).at(outside) == 0
         )
     if kind == "lobe":
         bulge = np.sum((fit.landmarks - mesh.diffuse(fit.landmarks, 12)) * normals, axis=1)
         weights *= np.maximum(bulge, 0.3) ** 2
     chosen = rng.choice(len(weights), p=weights / weights.sum())
-    return fit.landmarks[chosen] + {"leak": 7, "lobe": -4, "mass": -rng.uniform(0, 12)}.get(kind, 0) * normals[chosen]
+    return (
+        fit.landmarks[chosen]
+        + {"leak": 7, "cyst": rng.uniform(7, 30), "lobe": -4, "mass": -rng.uniform(0, 12)}.get(kind, 0)
+        * normals[chosen]
+    )
 
 
 def _cost(situation, grid, seed, kind, rng):
@@ -94,7 +101,9 @@ def _cost(situation, grid, seed, kind, rng):
     turn = np.linalg.qr(rng.normal(size=(3, 3)))[0] * np.exp(rng.normal(0, 0.3, 3))
     cost = np.linalg.norm((grid.points() - seed) @ turn, axis=-1)
     if kind != "whim":
-        rough = resample(Volume(rng.normal(size=(9, 9, 9)), Grid((9, 9, 9), (15, 15, 15), grid.origin)), grid)
+        rough = resample(
+            Volume(rng.normal(size=(9, 9, 9)), Grid((9, 9, 9), triple(6 * grid.spacing[0]), grid.origin)), grid
+        )
         cost *= np.exp(0.3 * smooth(rough, 4.0).array)
     if kind in ("leak", "lobe"):
         low, high = situation.fit.organ.window
@@ -106,9 +115,9 @@ def _cost(situation, grid, seed, kind, rng):
 def _with_mass(situation, box, share, rng):
     """The CT with a mass where `share` is 1."""
     organ, hu = situation.fit.organ, situation.ct.array.copy()
-    level = np.median(hu[box][share > 0.5 * share.max()])
+    level = float(situation.fit.healthy.at(situation.fit.landmarks).mean())
     width = organ.window[1] - organ.window[0]
-    wanted = rng.uniform(*organ.lesion_hu) if organ.lesion_hu else level + rng.uniform(-0.35, 0.1) * width
+    wanted = rng.uniform(*organ.lesion_hu) if organ.lesion_hu else level + rng.uniform(-0.4, 0.2) * width
     texture = smooth(situation.ct.cropped(box).holding(rng.normal(size=share.shape)), 2.0).array
     mass = wanted + rng.uniform(0, 12) * texture / texture.std() + rng.normal(0, 8, share.shape)
     hu[box] += (share * (mass - hu[box])).astype(hu.dtype)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from lrsd.correction.neighbourhood import Neighbourhood
 from lrsd.correction.pinning import border_faces, bridge, pin
-from lrsd.correction.refit import Refit, beside, learned_odds, reaching
+from lrsd.correction.refit import Refit, beside, learned_odds, outgrows, reaching
 from lrsd.correction.specks import body, cavities
 from lrsd.finish import border_score
 from lrsd.fit import Fit
@@ -58,21 +58,26 @@ class Corrector:
             return nothing
 
         fit, organ = self.fits[value - 1], mask.holding(mask.array == value)
-        around = Neighbourhood.of(organ, self.ct, fit, point, held, gap, not value_at(organ, point))
-        own, *others = [(side, learned_odds(side)) for side in around.sides()]
-        extras = [refit for side in ([own, *others] if met else others) if (refit := beside(*side, held))]
+        for wide in (False, True):
+            around = Neighbourhood.of(organ, self.ct, fit, point, held, gap, not value_at(organ, point), wide)
+            own, *others = sides = [(side, learned_odds(side, held)) for side in around.sides()]
+            if not any(outgrows(*side) for side in sides):
+                break
+        extras = [refit for side in (sides if met else others) if (refit := beside(*side, held))]
         if met and not extras:
             return nothing
 
         grid = hull(mask.grid, [mask.grid.cropped(bounds(organ.array)), around.grid], max(mask.grid.spacing))
-        old, locked, pins = reframe(organ, grid), reframe(self.locked, grid), _pins(mask, grid, ours)
-        locked.array[_pins(mask, grid, [click for click in earlier if click.value != value]).array] = True
+        old, locked = reframe(organ, grid), reframe(self.locked, grid)
+        for click in earlier:
+            if click.value != value:
+                stamp(locked, _pins(mask, [click.point], click.value), True)
         # A narrow way to the point can be lost between thick slices.
         for passage in (0.0, around.voxel_mm + max(grid.spacing)):
             refits = extras if met and not passage else [*extras, reaching(*own, held, passage)]
             score = self._score(refits, old, fit, point)
             pin(score, point)
-            new = self._tidy(old, score, locked, pins)
+            new = self._tidy(old, score, locked, held)
             if len(border_faces(new, point)):
                 break
         _meet(new, [point, *held], locked)
@@ -97,25 +102,26 @@ class Corrector:
             score += share * (border_score(refit.evidence, ct, fit.organ).array - score)
         return ct.holding(score)
 
-    def _tidy(self, old: Volume, score: Volume, locked: Volume, pins: Volume) -> Volume:
+    def _tidy(self, old: Volume, score: Volume, locked: Volume, held: Sequence[Triple]) -> Volume:
         """The organ with the border of `score`, without what that cuts off, and with no cavity."""
-        new = old.holding(old.array.copy())
-        source, target = overlap(score.grid, new.grid)
-        new.array[target] = score.array[source] > 0
-        np.copyto(new.array, old.array, where=locked.array | pins.array)
-        new = body(new, self.scan_grid, locked, pins)
+        cut = old.holding(old.array.copy())
+        source, target = overlap(score.grid, cut.grid)
+        cut.array[target] = score.array[source] > 0
+        np.copyto(cut.array, old.array, where=locked.array | reframe(_pins(old, held), old.grid).array)
+        new = body(cut, self.scan_grid, locked)
+        # A piece that only an earlier point vouches for stays.
+        if stranded := [point for point in held if not value_at(new, point) and gap_mm(new, 1, point) > _SEAM_MM]:
+            new = body(cut, self.scan_grid, locked, reframe(_pins(old, stranded), old.grid))
         stamp(new, cavities(new), True)
         np.copyto(new.array, old.array, where=locked.array)
         return new
 
 
-def _pins(mask: Volume, grid: Grid, clicks: Sequence[Click]) -> Volume:
-    """The voxels on both sides of the border at the clicks' points."""
-    pins = Volume(np.zeros(grid.shape, bool), grid)
-    for click in clicks:
-        places = mask.grid.points(border_faces(mask, click.point, click.value).reshape(-1, 3))
-        pins.array[tuple(np.round(grid.indices(places[grid.contains(places)])).astype(int).T)] = True
-    return pins
+def _pins(mask: Volume, points: Sequence[Triple], value: int = 1) -> Volume:
+    """The voxels on both sides of the border at points."""
+    voxels = [voxel for point in points for voxel in border_faces(mask, point, value).reshape(-1, 3).tolist()]
+    cells = [mask.grid.cropped(tuple(slice(index, index + 1) for index in voxel)) for voxel in voxels]
+    return union(mask.grid, [Volume(np.ones(cell.shape, bool), cell) for cell in cells])
 
 
 def _meet(organ: Volume, points: Sequence[Triple], locked: Volume) -> None:

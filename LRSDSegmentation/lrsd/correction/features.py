@@ -5,7 +5,7 @@ Lengths are relative to the click's gap, and HU to the organ's window. Changing 
 
 import numpy as np
 
-from lrsd.correction.neighbourhood import CENTRE, HALF, Neighbourhood, steps
+from lrsd.correction.neighbourhood import CENTRE, HALF, Neighbourhood, radius, steps
 
 _BINS = 48
 
@@ -39,6 +39,8 @@ def features_of(around: Neighbourhood) -> np.ndarray:
     rough, unsure = _squashed(3 * around.blurred(edges, 3.0)), around.blurred(1 - np.abs(around.evidence), 4.0)
     at_border = [volume[around.foot] for volume in (rough, unsure, blurs[1], np.log1p(around.distance / scale))]
 
+    parted, parting = _parted_by_edge(around, outward)
+
     with_point = [
         rough,
         unsure,
@@ -54,6 +56,7 @@ def features_of(around: Neighbourhood) -> np.ndarray:
     ]
     alone = [
         *at_border,
+        *parted,
         wide_image,
         *(np.arcsinh(2 * length) for length in ahead),
         *(np.log1p(length) for length in (aside, around.distance / scale, around.detour / scale * 2)),
@@ -72,6 +75,7 @@ def features_of(around: Neighbourhood) -> np.ndarray:
         np.clip(around.gap / 4, -2, 1),
         float(around.gap > 0),
         around.doubt,
+        *parting,
         float(wide_image.min()),
         *(_squashed(abs(levels[0] - other)) for other in (0, *levels[1:])),
         _squashed(abs(levels[1])),
@@ -80,6 +84,30 @@ def features_of(around: Neighbourhood) -> np.ndarray:
         *(volume[CENTRE] for volume in with_point),
     ]
     return _table(around, [*with_point, *alone], overall)
+
+
+def _parted_by_edge(
+    around: Neighbourhood, outward: list[np.ndarray]
+) -> tuple[list[np.ndarray], list[np.ndarray | float]]:
+    """Features of voxels and of the click, for the reading that the organ is on the healthier side of the point."""
+    image = around.calm_image
+    normal = slope_at_point(around.blurred(np.abs(image), 2.0)) * np.float32(1 if around.adding else -1)
+    ahead = np.tensordot(normal, steps(), 1)
+    near = np.exp(-np.square(radius() / 3))
+    turns, stays = (near * np.clip(side * ahead - 0.7, 0, 1) for side in (-1, 1))
+    costs = [_squashed(around.paths.cost_from(weights >= 0.7 * weights.max())) for weights in (turns, stays)]
+    levels = [_mean(image, weights) for weights in (turns, stays)]
+    nearer = (costs[1] - costs[0]) * ~around.across
+    volumes = [
+        *costs,
+        np.tanh(5 * nearer),
+        around.blurred(np.tanh(5 * nearer), 6.0),
+        np.arcsinh(ahead * np.float32(around.voxel_mm / 6)),
+        _squashed(np.abs(image - levels[0])),
+        _likeness(image, turns, stays),
+    ]
+    contrasts = (_squashed(abs(contrast)) for contrast in (*levels, levels[0] - levels[1]))
+    return volumes, [*contrasts, float(normal @ outward[0]), float(normal @ outward[1])]
 
 
 def _table(around: Neighbourhood, volumes: list[np.ndarray], overall: list[np.ndarray | float]) -> np.ndarray:

@@ -21,14 +21,14 @@ from lrsd.imaging.volume import Grid, Triple, Volume, triple
 HALF = 28
 """Voxels from the point, which is the middle one, to the grid's side."""
 CENTRE = (HALF,) * 3
-_BOTH_SIDES_WITHIN_MM = 9.0
+BOTH_SIDES_WITHIN_MM = 9.0
 _NOISE = 0.01
 _COST_PER_MM = 0.001
 
 
-def reach_mm(gap: float) -> float:
+def reach_mm(gap: float, wide: bool) -> float:
     """How far a click that is `gap` mm from the border looks."""
-    return min(52 + 1.2 * gap, 120)
+    return min((95 if wide else 52) + 1.2 * gap, 130)
 
 
 @cache
@@ -60,9 +60,17 @@ class Neighbourhood:
 
     @classmethod
     def of(
-        cls, organ: Volume, ct: Volume, fit: Fit, point: Triple, earlier: Sequence[Triple], gap: float, adding: bool
+        cls,
+        organ: Volume,
+        ct: Volume,
+        fit: Fit,
+        point: Triple,
+        earlier: Sequence[Triple],
+        gap: float,
+        adding: bool,
+        wide: bool,
     ) -> "Neighbourhood":
-        reach = reach_mm(gap)
+        reach = reach_mm(gap, wide)
         grid = Grid(radius().shape, triple(reach / HALF), triple(np.subtract(point, reach)))
         low, high = fit.organ.window
         level = np.clip(fit.healthy.at(np.array(point)), low, high)
@@ -77,7 +85,7 @@ class Neighbourhood:
 
     def sides(self) -> tuple["Neighbourhood", ...]:
         """This side, the point's; and the other if the point is so close that the error may be there."""
-        if self.gap > _BOTH_SIDES_WITHIN_MM:
+        if self.gap > BOTH_SIDES_WITHIN_MM:
             return (self,)
         shapes = 1 - self.shapes[0], 1 - self.shapes[1]
         other = replace(
@@ -126,7 +134,7 @@ class Neighbourhood:
     @cached_property
     def judged(self) -> np.ndarray:
         """The flat indices of the voxels that may turn."""
-        return np.flatnonzero(~self.across & (radius() < HALF) & (self.depth < 28 + 1.5 * self.span))
+        return np.flatnonzero(~self.across & (radius() < HALF) & (self.depth < 35 + 1.5 * self.span))
 
     @cached_property
     def calm_image(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy.special import expit
 from lrsd import storage
 from lrsd.appearance.network import Network
 from lrsd.correction.features import features_of, slope_at_point
-from lrsd.correction.neighbourhood import CENTRE, HALF, Neighbourhood, radius, steps
+from lrsd.correction.neighbourhood import BOTH_SIDES_WITHIN_MM, CENTRE, HALF, Neighbourhood, radius, steps
 from lrsd.errors import ModelError
 from lrsd.fit import CERTAIN
 from lrsd.imaging.volume import Triple, Volume
@@ -23,8 +23,16 @@ from lrsd.imaging.volume import Triple, Volume
 NETWORK_FILE = Path(__file__).with_name("clicks.lrsd")
 _KIND, _VERSION = "click model", 1
 _FAVOURS = (0.0, 1.5, 3.0, 6.0, 16.0)
+
+# In log-odds, and chosen with the simulated user in cross-validation.
 _CAUTION = 0.3
-_CAUTION_PER_MM = 0.02
+_CAUTION_PER_MM = 0.04
+_FAR_CAUTION = 0.3
+_MOST_CAUTION = 1.5
+_AGAIN_MM = 20.0
+_AGAIN_ODDS = 0.6
+_THIN_MM = 5.0
+_THIN_ODDS = 10.0
 _SURE = 0.7
 _CLEAR_ML = 0.3
 """An error is clear if this much of it, away from the border, has odds over `_SURE`."""
@@ -54,11 +62,31 @@ def save_network(trained: Network, path: Path) -> None:
     storage.save(trained, path, kind=_KIND, version=_VERSION)
 
 
-def learned_odds(around: Neighbourhood) -> np.ndarray:
+def learned_odds(around: Neighbourhood, earlier: Sequence[Triple]) -> np.ndarray:
     """The log-odds that each voxel turns, less what caution asks: too little costs a click, too much costs trust."""
     odds = np.full(around.grid.shape, -CERTAIN, np.float32)
     odds.ravel()[around.judged] = np.minimum(network().odds(features_of(around))[0], CERTAIN)
-    return odds - _CAUTION - _CAUTION_PER_MM * around.detour
+    odds -= _CAUTION + np.minimum(_CAUTION_PER_MM * around.detour, _MOST_CAUTION)
+    if around.gap > BOTH_SIDES_WITHIN_MM:
+        # Users click where the error is worst, so the border seldom has to move further than it does there.
+        odds -= _FAR_CAUTION + np.clip((around.depth - 0.85 * around.gap) / 3, 0, _MOST_CAUTION)
+    else:
+        # A user who clicks beside earlier points again has found them too timid.
+        again = np.sum(np.linalg.norm(np.reshape(earlier, (-1, 3)) - around.grid.points(CENTRE), axis=1) < _AGAIN_MM)
+        odds += _AGAIN_ODDS * min(again, 2)
+    # A spike, rind or tunnel that the change would leave goes with it: little is lost if that is wrong.
+    favoured = odds
+    for _ in range(3):
+        enclosed = around.blurred(np.maximum(favoured > 0, around.turned), _THIN_MM)
+        favoured = odds + _THIN_ODDS * np.maximum(enclosed - 0.53, 0)
+    return favoured
+
+
+def outgrows(around: Neighbourhood, odds: np.ndarray) -> bool:
+    """Whether the error at the point goes on to the neighbourhood's rim, so that a wider one is needed."""
+    pieces, _ = ndimage.label((odds > 0) & (around.depth > 1.5 * around.voxel_mm))
+    near = np.setdiff1d(pieces[around.distance < abs(around.gap) + _NEXT_TO_MM], 0)
+    return bool(np.isin(pieces[radius() > 0.75 * HALF], near).sum() * around.grid.voxel_ml > 1)
 
 
 def reaching(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple], passage_mm: float = 0.0) -> Refit:
@@ -68,8 +96,7 @@ def reaching(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple],
     `passage_mm`, a way of about that radius is opened in any case.
     """
     odds = _restrained(around, odds, earlier)
-    slack = max(around.voxel_mm, 2 * passage_mm**2 / (around.gap + passage_mm))
-    way = np.exp(-np.square(around.detour / slack))
+    way = _way_to_border(around, passage_mm)
     for favour in _FAVOURS[-1:] if passage_mm else _FAVOURS:
         lead = _through_point(around, odds + favour * way)
         pieces, _ = ndimage.label((lead > 0) & ~around.across)
@@ -89,6 +116,16 @@ def beside(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -
     clear = np.bincount(sure, minlength=count + 1) * around.grid.voxel_ml >= _CLEAR_ML
     near = np.setdiff1d(pieces[around.distance < abs(around.gap) + _NEXT_TO_MM], 0)
     return Refit.of(around, np.isin(pieces, near[clear[near]]), lead) if clear[near].any() else None
+
+
+def _way_to_border(around: Neighbourhood, least_radius_mm: float) -> np.ndarray:
+    """From 1 on the shortest line from the point to the border, to 0 outside a cone around it."""
+    line = np.array([index[CENTRE] - HALF for index in around.foot], np.float32)
+    share = np.clip(np.tensordot(line, steps(), 1) / (line @ line), 0, 1)
+    off_line = np.linalg.norm(steps() - line[:, None, None, None] * share, axis=0) * np.float32(around.voxel_mm)
+    # Organs have narrow clefts, but no narrow spikes.
+    widening = min(around.gap, 12) * (0.4 if around.adding else 0.15)
+    return np.exp(-np.square(off_line / (max(1.2 * around.voxel_mm, least_radius_mm) + widening * share)))
 
 
 def _restrained(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:

@@ -10,7 +10,7 @@ from lrsd.results.basis import Tissue
 
 DEFAULT_THRESHOLD_HU = 5.0
 """Low, so that the classifier decides until the user raises it."""
-LEAST_ML = 0.15
+LEAST_ML = 0.25
 MOST_CANDIDATES = 200
 UNJUDGED_THRESHOLD_HU = 25.0
 """Where a correction has added organ, the classifier has no opinion, and a lesion must differ by this much."""

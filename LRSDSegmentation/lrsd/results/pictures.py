@@ -92,7 +92,9 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
     for number, view in enumerate(views):
         right, down, *letters = _PLANES[view.plane]
         normal = np.abs(np.cross(right, down))
-        centre = middle + normal * ((view.through - middle) @ normal)
+        # On a slice of the scan, since between thick ones the outline would not be that of the picture.
+        through = case.ct.grid.points(np.round(case.ct.grid.indices(view.through)))
+        centre = middle + normal * ((through - middle) @ normal)
         points = centre + steps[:, None, None] * down + steps[:, None] * right
         tile = _grey(case, points)
         if view.shows_map:

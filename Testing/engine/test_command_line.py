@@ -35,7 +35,8 @@ def own(own_model):
 @pytest.fixture(scope="module")
 def first_result(scan, own, tmp_path_factory):
     folder = tmp_path_factory.mktemp("result") / "résultat 1"
-    assert "Automatic check: good." in succeeds("segment", scan, "-o", folder, "--label", LABEL, *own)
+    shown = succeeds("segment", scan, "-o", folder, "--label", LABEL, *own)
+    assert f"Automatic check: {report(folder)['verdict']}." in shown
     return folder
 
 

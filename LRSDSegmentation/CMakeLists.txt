@@ -39,6 +39,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/appearance/evidence.py
   lrsd/appearance/features.py
   lrsd/appearance/network.py
+  lrsd/appearance/orientation.py
   lrsd/appearance/stages.py
   lrsd/atlas/__init__.py
   lrsd/atlas/fitting.py
@@ -190,6 +191,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LRSDSegmentation.png
   Resources/UI/LRSDSegmentation.ui
   lrsd/correction/clicks.lrsd
+  lrsd/model/bundled/left-lung.lrsd
   lrsd/model/bundled/liver.lrsd
   lrsd/model/bundled/right-lung.lrsd
   lrsd/py.typed

@@ -7,9 +7,9 @@ from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Organ
 
-_SEEN_VOXELS = 0.6
+_SEEN_VOXELS = 0.9
 """The blur, in voxels of the working grid, at which the classifiers have seen the image."""
-_FAINT_SHARE = 0.12
+_FAINT_SHARE = 0.1
 """A contrast under this share of the window is too faint to move the border."""
 _ODDS_UNIT = CERTAIN / 2
 

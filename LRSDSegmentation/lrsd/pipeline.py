@@ -32,6 +32,8 @@ from lrsd.shape.profiles import profile_targets
 from lrsd.srdm.fitting import fit_srdm
 
 ATLAS_SPACING_MM = 4.0
+_LEAN = 0.25
+"""Log-odds added at the end. In cross-validation the classifiers left out a little more than they took in."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class SearchState:
     share: float
     """Of the whole search, from 0 to 1."""
     evidence: Evidence = field(repr=False)
+    outset: tuple[Evidence, Evidence] = field(repr=False)
+    """What the two stages before the search believed."""
     atlas: PatientAtlas | None = field(repr=False)
     sparse: np.ndarray = field(repr=False)
     """The gross error, in mm, that the shape prior last took out at each landmark."""
@@ -75,20 +79,20 @@ class Search:
         with self._timed("locate"):
             progress(f"Finding the {model.organ.title.lower()}", 0.0)
             self._scan = coarsened(scan, model.appearance.resolution, model.organ.window)
-            self._located = self._judge(stages.LOCATE, None)
+            located = self._judge(stages.LOCATE, None)
             if inside is not None:
-                self._located = near_click(self._located, inside)
-            verdict.require_found(self._located, model)
-            self._coarse = self._judge(stages.COARSE, self._located)
-            verdict.require_found(self._coarse, model)
+                located = near_click(located, inside)
+            verdict.require_found(located, model)
+            coarse = self._judge(stages.COARSE, located)
+            verdict.require_found(coarse, model)
         with self._timed("atlas"):
             progress("Fitting the atlas", 0.5)
-            self.first = self._first_state()
+            self.first = self._first_state(located, coarse)
 
     @property
     def prior(self) -> Volume:
         """The patient's probabilistic atlas; without an atlas, the chance of organ that located it."""
-        return self._coarse.main_part if self.first.atlas is None else self.first.atlas.prior
+        return self.first.evidence.main_part if self.first.atlas is None else self.first.atlas.prior
 
     @cached_property
     def first_mask(self) -> Volume:
@@ -101,10 +105,11 @@ class Search:
             raise InputError("The first shape lies outside the scan. Move it onto the organ.")
         if np.allclose(landmarks, self.first.landmarks, atol=0.01):
             return self.first
-        evidence = of_shape(landmarks, self._scan.grid, self._spacing(stages.COARSE), self._coarse.level_hu, odds=1.5)
-        evidence = self._judge(stages.COARSE, evidence)
+        level_hu = self.first.evidence.level_hu
+        placed = of_shape(landmarks, self._scan.grid, self._spacing(stages.COARSE), level_hu, odds=1.5)
+        evidence = self._judge(stages.COARSE, placed)
         atlas = self._atlas(landmarks, evidence, replace(self.settings, registration="landmarks"))
-        return replace(self.first, landmarks=landmarks, evidence=evidence, atlas=atlas)
+        return replace(self.first, landmarks=landmarks, evidence=evidence, outset=(evidence, evidence), atlas=atlas)
 
     def states(self, state: SearchState) -> Iterator[SearchState]:
         """Algorithm 4, from after `state` to its end."""
@@ -125,17 +130,17 @@ class Search:
                 shape = search.iterate(
                     self.model.shapes, state.landmarks, targets, level, self._scan.grid, self.settings
                 )
-            share = (step + 1) / steps
-            state = SearchState(level, done + 1, shape.landmarks, share, evidence, state.atlas, shape.sparse)
+            state = replace(state, level=level, iteration=done + 1, share=(step + 1) / steps, evidence=evidence)
+            state = replace(state, landmarks=shape.landmarks, sparse=shape.sparse)
             yield state
 
     def finish(self, state: SearchState) -> Fit:
         """The result at `state`. Before the search has ended, that is the shape as it stands."""
         model, landmarks, level_hu = self.model, state.landmarks, state.evidence.level_hu
         with self._timed("finish"):
-            if self._learned and state.finished:
+            if follows := self._learned and state.finished:
                 judged = self._judge(stages.FINISH, state.evidence, self._guide(state))
-                evidence = tidied(judged, landmarks)
+                evidence = tidied(replace(judged, organ=judged.organ.holding(judged.organ.array + _LEAN)), landmarks)
             else:
                 judged = state.evidence
                 drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=8.0)
@@ -144,15 +149,7 @@ class Search:
             healthy, lesion_odds = self._lesions(evidence, landmarks)
         with self._timed("check"):
             findings = verdict.Findings(
-                model,
-                self._original,
-                self._scan,
-                self._located,
-                self._coarse,
-                judged,
-                evidence,
-                landmarks,
-                state.sparse,
+                model, self._original, self._scan, state.outset, judged, evidence, landmarks, state.sparse, follows
             )
             outcome = verdict.judge(findings)
         pose = similarity(model.shapes.mean, landmarks)
@@ -171,8 +168,8 @@ class Search:
             seconds=dict(self._seconds),
         )
 
-    def _first_state(self) -> SearchState:
-        shapes, evidence, scan = self.model.shapes, self._coarse, self._scan.grid
+    def _first_state(self, rough: Evidence, evidence: Evidence) -> SearchState:
+        shapes, scan = self.model.shapes, self._scan.grid
         centre = evidence.centre
         atlas = None
         if self.settings.method == "srdm":
@@ -188,7 +185,7 @@ class Search:
             mask = first_mask(atlas)
             landmarks = search.settled(shapes, atlas.landmarks, Outline.of(mask, search.OUTLINE_POINTS), scan)
         share = float(self.settings.method == "srdm")
-        return SearchState(0, 0, landmarks, share, evidence, atlas, np.zeros(len(landmarks)))
+        return SearchState(0, 0, landmarks, share, evidence, (rough, evidence), atlas, np.zeros(len(landmarks)))
 
     def _atlas(self, landmarks: np.ndarray, evidence: Evidence, settings: Settings) -> PatientAtlas | None:
         if settings.atlas == "none":

@@ -6,18 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from lrsd.appearance.evidence import Evidence
-from lrsd.appearance.features import View
-from lrsd.appearance.stages import LOCATE
+from lrsd.appearance.orientation import flip_odds, slab
 from lrsd.errors import OrganNotFoundError
 from lrsd.fit import Verdict
 from lrsd.imaging import mesh
+from lrsd.imaging.hounsfield import AIR
 from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.imaging.volume import Volume
 from lrsd.model.model import Model
 from lrsd.shape.alignment import similarity
 
 _FLIPS = ("left and right", "front and back", "head and feet")
-_PADDING_HU = -1024
+_FLIPPED_ODDS = 0.02
+_LEAST_FOUND = 0.01
+_USUAL_SIZES = (0.3, 2.4)
+"""As multiples of the mean shape's volume."""
+_DOUBTFUL_DISCORD, _GRAVE_DISCORD, _HOPELESS_DISCORD = 0.405, 0.65, 1.3
+_ODD_MM = 7.5
+_CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
+"""As shares of the surface."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +35,14 @@ class Findings:
     original: Volume
     scan: Volume
     """Windowed, at the model's resolution."""
-    located: Evidence
-    coarse: Evidence
+    outset: tuple[Evidence, Evidence]
+    """What the two stages before the search believed."""
     judged: Evidence
     """The classifiers' last word, whether or not the result follows it."""
     final: Evidence
     landmarks: np.ndarray
     sparse: np.ndarray
+    follows_evidence: bool
 
     @cached_property
     def doubt(self) -> np.ndarray:
@@ -51,11 +59,23 @@ class Findings:
         """The volume, as a multiple of the usual one."""
         return float(self._mask.array.sum()) * self._mask.grid.voxel_ml / mesh.enclosed_ml(self.model.shapes.mean)
 
-    def overlap(self, evidence: Evidence) -> float:
-        """The Jaccard index that the result can expect, if the evidence's chances are right."""
-        grid = self.coarse.organ.grid
-        mask, chance = (resample(volume, grid, fill=0).array for volume in (self._mask, evidence.main_part))
-        return float(np.minimum(mask, chance).sum() / np.maximum(mask, chance).sum())
+    @cached_property
+    def discord(self) -> float:
+        """How far the stages are from the result. Where they are unsure, or changed their minds, it is often wrong."""
+        grid = self.outset[1].organ.grid
+        mask = resample(self._mask, grid, fill=0).array
+
+        def disagreement(evidence: Evidence) -> float:
+            chance = resample(evidence.main_part, grid, fill=0).array
+            return 1 - float(np.minimum(mask, chance).sum() / max(np.maximum(mask, chance).sum(), 1))
+
+        located, coarse = map(disagreement, self.outset)
+        # A bare shape has no last stage to agree with, and is further from the others for want of detail.
+        return located / 2 + coarse + (4 * disagreement(self.judged) if self.follows_evidence else 0.06)
+
+    @cached_property
+    def flipped(self) -> np.ndarray:
+        return flip_odds(self.model.appearance, slab(self.scan, self.landmarks), self.model.organ)
 
     @cached_property
     def oddness(self) -> float:
@@ -70,28 +90,43 @@ class Findings:
     def cut_off(self) -> float:
         """The share of the surface that the scan's edge, or that of its reconstruction circle, hides."""
         beyond = self.landmarks + np.reshape([2.0, 5.0, 9.0], (3, 1, 1)) * mesh.normals(self.landmarks)
-        padded = (self.original.at(beyond[1:]) <= _PADDING_HU).all(axis=0)
+        padded = (self.original.at(beyond[1:]) <= AIR).all(axis=0)
         return float(np.mean(padded | ~self.original.grid.contains(beyond[0])))
-
-
-def strength(evidence: Evidence) -> float:
-    """How much organ there is, in ml, counting what is sure far above what is merely likely."""
-    return float(np.sum(evidence.main_part.array**4)) * evidence.organ.grid.voxel_ml
-
-
-def flipped_strengths(scan: Volume, model: Model) -> list[float]:
-    """The strength with which the organ is located once the scan is mirrored along each of the patient's axes."""
-    spacing = LOCATE.spacing_at(model.appearance.resolution)
-    upright = resample(scan, Grid.around(scan.grid.corners, spacing))
-    flips = (upright.holding(np.flip(upright.array, axis)) for axis in (2, 1, 0))
-    return [strength(model.appearance.judge(View(LOCATE, spacing, flip, model.organ, None, None))) for flip in flips]
 
 
 def require_found(evidence: Evidence, model: Model) -> None:
     found_ml = np.sum(evidence.main_part.array > 0.5) * evidence.organ.grid.voxel_ml
-    if found_ml < 0.01 * mesh.enclosed_ml(model.shapes.mean) or not len(evidence.outline.points):
-        raise OrganNotFoundError(f"No {model.organ.title.lower()} was found in this scan.")
+    if found_ml < _LEAST_FOUND * mesh.enclosed_ml(model.shapes.mean) or not len(evidence.outline.points):
+        raise _not_found(model)
 
 
 def judge(findings: Findings) -> Verdict:
-    return Verdict("good")
+    """The verdict on a result, or a refusal if what was found is no organ."""
+    name = findings.model.organ.title.lower()
+    whole_size = findings.size / max(1 - findings.cut_off, 0.1) ** 2
+    if findings.discord > _HOPELESS_DISCORD or (whole_size < _USUAL_SIZES[0] and findings.discord > _GRAVE_DISCORD):
+        raise _not_found(findings.model)
+
+    reasons = [
+        f"The anatomy fits better with {ends} swapped. Check the scan's orientation."
+        for ends, odds in zip(_FLIPS, findings.flipped, strict=True)
+        if odds > _FLIPPED_ODDS
+    ]
+    if findings.discord > _DOUBTFUL_DISCORD:
+        reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")
+    if findings.oddness > _ODD_MM:
+        reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
+    if whole_size < _USUAL_SIZES[0]:
+        reasons.append(f"The {name} is unusually small. Part of it may have been missed.")
+    if findings.size > _USUAL_SIZES[1]:
+        reasons.append(f"The {name} is unusually large. A neighbour may have been taken in.")
+    if findings.cut_off > _MOSTLY_CUT_OFF:
+        reasons.append(f"Much of the {name} lies outside the scan.")
+    return Verdict("doubtful" if reasons else "good", tuple(reasons), incomplete=findings.cut_off > _CUT_OFF)
+
+
+def _not_found(model: Model) -> OrganNotFoundError:
+    return OrganNotFoundError(
+        f"No {model.organ.title.lower()} was found in this scan. Check the choice of organ and the scan's "
+        "orientation. If the organ is there, give a point inside it."
+    )

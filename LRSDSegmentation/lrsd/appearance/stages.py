@@ -16,7 +16,7 @@ class Stage:
     """How far its features look, in voxels; even."""
 
     fine: bool = False
-    """A fine stage sees too little to decide on a whole lobe or tumour. It only moves the border, and not all the way."""
+    """A fine stage sees too little to decide on a whole lobe or tumour. It moves the border, part of the way."""
 
     def spacing_at(self, resolution: float) -> float:
         return max(self.spacing, 0.6 * resolution)
@@ -31,4 +31,6 @@ LEVELS = (
 )
 FINISH = Stage("finish", 1.5, "border", 3.0, fine=True)
 LESIONS = Stage("lesions", 2.0, "organ")
-STAGES = (LOCATE, COARSE, *LEVELS, FINISH, LESIONS)
+ORIENTATION = Stage("orientation", 8.0, "scan", reach=14)
+"""Apart from the others: it says along which of the patient's axes the anatomy runs against the header."""
+STAGES = (LOCATE, COARSE, *LEVELS, FINISH, LESIONS, ORIENTATION)

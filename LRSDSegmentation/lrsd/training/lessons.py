@@ -6,6 +6,7 @@ A stage learns from what the real pipeline hands it on freshly augmented scans, 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lrsd.appearance import stages
 from lrsd.appearance.cascade import Appearance
 from lrsd.appearance.evidence import Evidence, chance_of
 from lrsd.appearance.features import View
+from lrsd.appearance.orientation import mirrored_features, slab
 from lrsd.errors import OrganNotFoundError
 from lrsd.imaging.resampling import coarsened, resample, smooth
 from lrsd.model.model import Model
@@ -22,6 +24,8 @@ from lrsd.training import augmentation
 from lrsd.training.augmentation import Sample
 
 _MOST_BULGE_MM = 28.0
+_LESION_WEIGHT = 2.2
+"""Leaving a tumour out is the worse mistake."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ LESSONS = (
     Lesson((stages.LEVELS[1],), 140, 700_000, 60, 2.4),
     Lesson((stages.LEVELS[2],), 100, 600_000, 40, None),
     Lesson((stages.FINISH, stages.LESIONS), 80, 500_000, 40, None, diseased=0.8),
+    Lesson((stages.ORIENTATION,), 66, 400_000, 2000, 5.0, diseased=0.4),
 )
 
 
@@ -53,7 +58,8 @@ LESSONS = (
 class Rows:
     features: np.ndarray
     truth: np.ndarray
-    """`[rows, (organ, lesion)]`."""
+    """`[rows, (organ, lesion)]`, or for the orientation `[rows, (x, y, z)]`."""
+    importance: np.ndarray
 
 
 class _LessonOverError(Exception):
@@ -98,7 +104,19 @@ class _Pupil(Appearance):
         count = min(self.count, len(weights))
         voxels = np.sort(self.rng.choice(view.voxels, count, replace=False, p=weights / weights.sum()))
         truth = np.stack([share.array.ravel()[voxels] > 0.5 for share in (organ, lesion)], axis=1)
-        return Rows(np.ascontiguousarray(view.features(voxels).T.astype(np.float16)), truth)
+        return Rows(
+            np.ascontiguousarray(view.features(voxels).T, np.float16), truth, np.where(truth[:, 1], _LESION_WEIGHT, 1)
+        )
+
+
+def _orientation_rows(model: Model, sample: Sample, count: int) -> Rows:
+    """The same scan as it is and mirrored in every way, so that nothing but the mirroring tells the rows apart."""
+    image = slab(sample.image, sample.image.grid.points(np.argwhere(sample.organ >= 0.5 * sample.organ.max())))
+    features, truth = [], []
+    for flips in product((False, True), repeat=3):
+        features.append(mirrored_features(image, flips, model.organ, count // 8).T.astype(np.float16))
+        truth += [flips] * len(features[-1])
+    return Rows(np.vstack(features), np.reshape(truth, (-1, 3)), np.ones(len(truth)))
 
 
 def take_lesson(
@@ -122,6 +140,9 @@ def take_lesson(
             bulge = rng.uniform(0, _MOST_BULGE_MM) if model.organ.lesion_hu is None else 0.0
             sample = augmentation.reshaped(sample, landmarks, rng.choice(others), bulge, rng)
         sample = augmentation.another_scanner(sample, model.organ, rng)
+        if lesson.stages == (stages.ORIENTATION,):
+            notes.append({stages.ORIENTATION.name: _orientation_rows(model, sample, rows_a_scan)})
+            continue
         pupil = _Pupil(model.appearance.resolution, model.appearance.committees, sample, lesson, rows_a_scan, rng)
         # Now and then a stage goes without the atlas or the shape prior, so that it does not hang on either.
         settings = (replace(DEFAULT, atlas="none"), replace(DEFAULT, shape_prior="none"), *[DEFAULT] * 10)[seed % 12]

@@ -10,8 +10,6 @@ from lrsd.training.lessons import Rows
 
 _HIDDEN = (96, 48)
 """Larger networks only learn the training patients by heart."""
-_LESION_WEIGHT = 2.2
-"""Leaving a tumour out is the worse mistake."""
 _BATCH = 512
 _SCHEDULE = (2.5e-3, 1.5e-3, 6e-4, 1e-4)
 """The learning rate of each pass over the rows."""
@@ -26,7 +24,7 @@ def train_network(rows: Sequence[Rows], seed: int) -> Network:
     centre, spread = features[::16].mean(axis=0), features[::16].std(axis=0) + np.float32(0.05)
     features -= centre
     features /= spread
-    importance = np.where(truth[:, 1], _LESION_WEIGHT, 1).astype(np.float32)
+    importance = np.concatenate([part.importance for part in rows], dtype=np.float32)
     classifier = MLPClassifier(
         _HIDDEN, alpha=0.04, batch_size=min(_BATCH, len(truth)), max_iter=1, warm_start=True, epsilon=1e-6
     )

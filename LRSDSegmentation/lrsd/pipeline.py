@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from lrsd import verdict
 from lrsd.appearance import stages
-from lrsd.appearance.evidence import Evidence, near_click, of_shape, tidied, widened
+from lrsd.appearance.evidence import Evidence, healthy_level, near_click, of_shape, tidied, widened
 from lrsd.appearance.features import Guide, View
 from lrsd.atlas.fitting import PatientAtlas, first_mask, fit_atlas, healthy_image
 from lrsd.errors import InputError
@@ -81,7 +80,7 @@ class Search:
             self._scan = coarsened(scan, model.appearance.resolution, model.organ.window)
             located = self._judge(stages.LOCATE, None)
             if inside is not None:
-                located = near_click(located, inside)
+                located = self._with_own_level(near_click(located, inside))
             verdict.require_found(located, model)
             coarse = self._judge(stages.COARSE, located)
             verdict.require_found(coarse, model)
@@ -94,21 +93,19 @@ class Search:
         """The patient's probabilistic atlas; without an atlas, the chance of organ that located it."""
         return self.first.evidence.main_part if self.first.atlas is None else self.first.atlas.prior
 
-    @cached_property
-    def first_mask(self) -> Volume:
-        """The first shape of Eq. 7."""
-        return self.prior.holding(self.prior.array > 0.5) if self.first.atlas is None else first_mask(self.first.atlas)
-
     def moved(self, landmarks: np.ndarray) -> SearchState:
         """The first state for a first shape that the user has moved."""
         if not self._scan.grid.contains(landmarks).any():
             raise InputError("The first shape lies outside the scan. Move it onto the organ.")
         if np.allclose(landmarks, self.first.landmarks, atol=0.01):
             return self.first
-        level_hu = self.first.evidence.level_hu
-        placed = of_shape(landmarks, self._scan.grid, self._spacing(stages.COARSE), level_hu, odds=1.5)
-        evidence = self._judge(stages.COARSE, placed)
-        atlas = self._atlas(landmarks, evidence, replace(self.settings, registration="landmarks"))
+        placed = of_shape(landmarks, self._scan.grid, self._spacing(stages.COARSE), 0.0, odds=1.5)
+        evidence = self._judge(stages.COARSE, self._with_own_level(placed))
+        verdict.require_found(evidence, self.model)
+        if self.settings.method == "srdm":
+            landmarks, atlas = self._carried_by_srdm(landmarks, evidence), None
+        else:
+            atlas = self._atlas(landmarks, evidence, replace(self.settings, registration="landmarks"))
         return replace(self.first, landmarks=landmarks, evidence=evidence, outset=(evidence, evidence), atlas=atlas)
 
     def states(self, state: SearchState) -> Iterator[SearchState]:
@@ -120,7 +117,9 @@ class Search:
             with self._timed("search"):
                 evidence = state.evidence
                 if not self._learned:
-                    targets = profile_targets(self.model.profiles, self._level_image(level), state.landmarks, level)
+                    targets = profile_targets(
+                        self.model.profiles, self._level_image(state, level), state.landmarks, level
+                    )
                 else:
                     # The first level has the furthest to go, so it looks again from where the shape has got to.
                     if done == 0 or step == each // 2:
@@ -173,9 +172,7 @@ class Search:
         centre = evidence.centre
         atlas = None
         if self.settings.method == "srdm":
-            located = shapes.mean + centre
-            image = self._atlas_image(located)
-            landmarks, _ = fit_srdm(self.model.srdm, image, located, self.settings, level_hu=evidence.level_hu)
+            landmarks = self._carried_by_srdm(shapes.mean + centre, evidence)
         elif self.settings.registration == "landmarks" or self.settings.atlas == "none":
             landmarks = search.first_shape(shapes, evidence.outline, centre, scan)
             atlas = self._atlas(landmarks, evidence, self.settings)
@@ -187,6 +184,15 @@ class Search:
         share = float(self.settings.method == "srdm")
         return SearchState(0, 0, landmarks, share, evidence, (rough, evidence), atlas, np.zeros(len(landmarks)))
 
+    def _with_own_level(self, evidence: Evidence) -> Evidence:
+        """Evidence that the user has put elsewhere, with the level of the tissue that is there."""
+        image = resample(self._scan, evidence.organ.grid)
+        return replace(evidence, level_hu=healthy_level(image.array, evidence.healthy.array))
+
+    def _carried_by_srdm(self, landmarks: np.ndarray, evidence: Evidence) -> np.ndarray:
+        image = self._atlas_image(landmarks)
+        return fit_srdm(self.model.srdm, image, landmarks, self.settings, level_hu=evidence.level_hu)[0]
+
     def _atlas(self, landmarks: np.ndarray, evidence: Evidence, settings: Settings) -> PatientAtlas | None:
         if settings.atlas == "none":
             return None
@@ -197,8 +203,8 @@ class Search:
         grid = Grid.around(landmarks, ATLAS_SPACING_MM, MARGIN_MM)
         return resample(self._scan, grid) if self._learned else self._denoised_on(grid)
 
-    def _level_image(self, level: int) -> Volume:
-        return self._denoised_on(Grid.around(self.first.landmarks, self._spacing(stages.LEVELS[level]), MARGIN_MM))
+    def _level_image(self, state: SearchState, level: int) -> Volume:
+        return self._denoised_on(Grid.around(state.outset[1].body, self._spacing(stages.LEVELS[level]), MARGIN_MM))
 
     def _denoised_on(self, grid: Grid) -> Volume:
         if grid not in self._denoised:
@@ -213,7 +219,9 @@ class Search:
         seen = resample(self._scan, Grid.around(evidence.body, self._spacing(stages.LESIONS), 10))
         sparse = seen.holding(smooth(seen, 2.0).array - resample(healthy, seen.grid).array)
         judged = self._judge(stages.LESIONS, evidence, Guide(landmarks, self.model.shapes.mean, None, sparse))
-        return healthy, judged.lesion_within(evidence)
+        # The lesion map is of the scan as given, in which a bright organ may lie above the window.
+        above_window = healthy_level(resample(self._original, image.grid).array - image.array, weights.array)
+        return healthy.holding(healthy.array + above_window), judged.lesion_within(evidence)
 
     def _guide(self, state: SearchState) -> Guide:
         prior, sparse = (None, None) if state.atlas is None else (state.atlas.prior, state.atlas.sparse)

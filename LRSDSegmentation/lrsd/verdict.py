@@ -22,7 +22,8 @@ _LEAST_FOUND = 0.01
 _USUAL_SIZES = (0.3, 2.4)
 """As multiples of the mean shape's volume."""
 _DOUBTFUL_DISCORD, _GRAVE_DISCORD, _HOPELESS_DISCORD = 0.405, 0.65, 1.3
-_ODD_MM = 7.5
+_ODD_MM, _MANY_MODES = 7.5, 30
+"""A shape model with fewer modes misses ordinary shapes by more."""
 _CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
 """As shares of the surface."""
 
@@ -114,7 +115,7 @@ def judge(findings: Findings) -> Verdict:
     ]
     if findings.discord > _DOUBTFUL_DISCORD:
         reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")
-    if findings.oddness > _ODD_MM:
+    if findings.oddness > _ODD_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
         reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
     if whole_size < _USUAL_SIZES[0]:
         reasons.append(f"The {name} is unusually small. Part of it may have been missed.")

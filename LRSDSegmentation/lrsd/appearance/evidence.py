@@ -9,6 +9,7 @@ from scipy import ndimage
 from lrsd.fit import CERTAIN
 from lrsd.imaging import mesh
 from lrsd.imaging.masks import fill_holes, largest_component
+from lrsd.imaging.regions import bounds
 from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.volume import Grid, Triple, Volume
 from lrsd.shape.outline import Outline
@@ -119,9 +120,8 @@ def tidied(evidence: Evidence, landmarks: np.ndarray) -> Evidence:
 
 def widened(odds: Volume, margin: float) -> Volume:
     """The log-odds on their own lattice, out to `margin` past the organ. At the scan's edge they go on as they are."""
-    inside, more = odds.array > 0, int(margin / odds.grid.spacing[0]) + 1
-    spans = [np.flatnonzero(inside.any(axis=others)).tolist() for others in ((1, 2), (0, 2), (0, 1))]
-    return resample(odds, odds.grid.cropped(tuple(slice(span[0] - more, span[-1] + more + 1) for span in spans)))
+    box, more = bounds(odds.array > 0), int(margin / odds.grid.spacing[0]) + 1
+    return resample(odds, odds.grid.cropped(tuple(slice(part.start - more, part.stop + more) for part in box)))
 
 
 def healthy_level(image: np.ndarray, healthy: np.ndarray) -> float:

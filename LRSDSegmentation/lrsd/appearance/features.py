@@ -193,9 +193,8 @@ class View:
             place = self._place_in_mean_shape[halved]
         yield from place.T
         # Waves let a small network single out a spot, such as the groove of a vessel.
-        for frequency in (3.0,):
-            yield from np.sin(frequency * place.T, dtype=np.float32)
-            yield from np.cos(frequency * place.T, dtype=np.float32)
+        yield from np.sin(3 * place.T, dtype=np.float32)
+        yield from np.cos(3 * place.T, dtype=np.float32)
 
         inside, outside = (level.take(halved) for level in self._local_levels)
         yield from (inside, outside, np.tanh(4 * (self._softened.take(voxels) - inside)))

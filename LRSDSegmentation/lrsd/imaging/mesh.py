@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import ConvexHull
 
 from lrsd.imaging.volume import Grid, Volume
 
@@ -92,13 +92,3 @@ def rasterise(landmarks: np.ndarray, grid: Grid) -> Volume:
     entering = np.sign(total * -np.linalg.det(grid.steps)).astype(np.int8)
     np.add.at(crossings, (np.clip(depth, 0, grid.shape[0]).astype(int), *rays[hit].T), entering)
     return Volume(np.cumsum(crossings[:-1], axis=0, dtype=np.int8) > 0, grid)
-
-
-def signed_distance(landmarks: np.ndarray, grid: Grid, reach: float) -> Volume:
-    """Millimetres to the surface, positive inside, levelling off at `reach`."""
-    dense = subdivide(*subdivide(landmarks, faces()))[0]
-    box = grid.box(landmarks, reach)
-    distance = np.full(grid.shape, reach, np.float32)
-    found = KDTree(dense).query(grid.cropped(box).points(), eps=0.1, distance_upper_bound=reach)[0]
-    distance[box] = np.minimum(found, reach)
-    return Volume(np.where(rasterise(landmarks, grid).array, distance, -distance), grid)

@@ -31,6 +31,8 @@ from lrsd.shape.profiles import profile_targets
 from lrsd.srdm.fitting import fit_srdm
 
 ATLAS_SPACING_MM = 4.0
+_SMOOTHING_MM = 1.4
+"""Voxels are judged one by one, which leaves spikes where the odds are even."""
 _LEAN = 0.25
 """Log-odds added at the end. In cross-validation the classifiers left out a little more than they took in."""
 
@@ -139,7 +141,8 @@ class Search:
         with self._timed("finish"):
             if follows := self._learned and state.finished:
                 judged = self._judge(stages.FINISH, state.evidence, self._guide(state))
-                evidence = tidied(replace(judged, organ=judged.organ.holding(judged.organ.array + _LEAN)), landmarks)
+                odds = smooth(judged.organ, _SMOOTHING_MM)
+                evidence = tidied(replace(judged, organ=odds.holding(odds.array + _LEAN)), landmarks)
             else:
                 judged = state.evidence
                 drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=8.0)

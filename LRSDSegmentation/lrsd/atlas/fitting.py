@@ -13,7 +13,6 @@ from lrsd.atlas.matching import Match, correlation, healthy_image
 from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
 from lrsd.atlas.placement import REACH_MM, TEMPLATE_PLAN, improved, place_template
 from lrsd.imaging.masks import clean, otsu
-from lrsd.imaging.mesh import rasterise
 from lrsd.imaging.registration import Plan
 from lrsd.imaging.resampling import smooth
 from lrsd.imaging.transforms import Affine, carry_back
@@ -58,9 +57,6 @@ def fit_atlas(
 
     The atlas follows `landmarks`, the first shape; where the settings ask for elastix, it only starts from them.
     """
-    if settings.atlas == "none":
-        prior = smooth(rasterise(landmarks, image.grid), min(image.grid.spacing) / 2)
-        return PatientAtlas(prior, image, image.holding(np.zeros_like(image.array)), landmarks, 0)
     if settings.registration == "landmarks":
         start = warp = landmark_warp(image.grid, landmarks, atlas.landmarks)
     else:

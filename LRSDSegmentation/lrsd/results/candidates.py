@@ -11,6 +11,8 @@ from lrsd.results.basis import Tissue
 DEFAULT_THRESHOLD_HU = 5.0
 """Low, so that the classifier decides until the user raises it."""
 LEAST_ML = 0.25
+FAINT_HU, FAINT_UNDER_ML = 20.0, 25.0
+"""A small patch of so little mean contrast is mostly uneven enhancement. Lowering the threshold brings it in."""
 MOST_CANDIDATES = 200
 UNJUDGED_THRESHOLD_HU = 25.0
 """Where a correction has added organ, the classifier has no opinion, and a lesion must differ by this much."""
@@ -30,6 +32,8 @@ def candidate_regions(organ: Volume, tissue: Tissue, threshold_hu: float) -> lis
 
     numbers, _ = ndimage.label(lesion)
     sizes = np.bincount(numbers[lesion], minlength=1) * sparse.grid.voxel_ml
+    totals = np.abs(np.bincount(numbers[lesion], sparse.array[lesion], minlength=1)) * sparse.grid.voxel_ml
+    sizes[(sizes < FAINT_UNDER_ML) & (totals < sizes * FAINT_HU * min(threshold_hu / DEFAULT_THRESHOLD_HU, 1))] = 0
     boxes = ndimage.find_objects(numbers)
     regions = []
     for number in np.argsort(-sizes, kind="stable")[:MOST_CANDIDATES]:

@@ -16,14 +16,14 @@ from scipy.stats import ttest_rel
 
 from lrsd import api
 from lrsd.evaluation.cohort import Cohort, trained_file
-from lrsd.evaluation.running import engine_hash, measure
+from lrsd.evaluation.running import measure
 from lrsd.executors import open_executor
 from lrsd.imaging.metrics import Scores
 from lrsd.organs import LIVER, RIGHT_LUNG
 from lrsd.progress import silent
 from lrsd.settings import PAPER, PRESETS
 from lrsd.tables import Table
-from lrsd.training.cache import key_of, remembered
+from lrsd.training.cache import engine_hash, key_of, remembered
 
 TABLES = {
     ("2017, Table 4: shape priors", LIVER): {

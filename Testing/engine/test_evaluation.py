@@ -158,7 +158,7 @@ def test_training_without_ts_cross_validates_and_resumes_after_an_interruption(
     segment, segmented = api.segment, []
 
     def interrupted_once(scan, **options):
-        segmented.append(scan.name)
+        segmented.append(options["label"])
         if len(segmented) == 4:
             raise KeyboardInterrupt
         return segment(scan, **options)

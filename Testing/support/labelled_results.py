@@ -15,7 +15,7 @@ from lrsd.results.folder import is_result, read_result
 def results_on(split, dataset, organ, model=None):
     models = models_for(organ, model)
     for labelled in Cohort.find(dataset, [each.organ for each in models], split, None).scans:
-        yield from _rows(lrsd.segment(labelled[0].image, model=models), labelled)
+        yield from _rows(lrsd.segment(labelled[0].read(), model=models), labelled)
 
 
 def held_out_results(dataset, organ, cache):
@@ -31,7 +31,7 @@ def held_out_results(dataset, organ, cache):
             else:
                 with open_executor() as executor:
                     model = trained_file(taught, cache.absolute(), executor, 1.0, True, silent)
-                case = lrsd.segment(labelled[0].image, organ=organ, model=model)
+                case = lrsd.segment(labelled[0].read(), organ=organ, model=model)
             yield from _rows(case, labelled)
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lrsd import __version__
 from lrsd.api import each_part
 from lrsd.errors import InputError
 from lrsd.model.files import load_models, save_models
@@ -65,7 +64,7 @@ class Cohort:
         return [(self.without(patients), self.without(self.patients - patients)) for patients in left_out]
 
     def key(self) -> str:
-        return key_of(__version__, self.organs, [(case.patient, case.key()) for case in self.cases], self.credit)
+        return key_of(self.organs, [(case.patient, case.key()) for case in self.cases], self.credit)
 
 
 def with_labels(organs: Sequence[Organ], labels: Sequence[int], lesion_labels: Sequence[int] = ()) -> tuple[Organ, ...]:
@@ -79,7 +78,11 @@ def with_labels(organs: Sequence[Organ], labels: Sequence[int], lesion_labels: S
         raise InputError(f"Give one label for each organ ({names}) and none for lesions, or take one organ at a time.")
     shares = [labels or organs[0].labels] if len(organs) == 1 else [[label] for label in labels]
     return tuple(
-        replace(organ, labels=tuple(sorted({*share, *lesion_labels})), lesion_labels=tuple(lesion_labels))
+        replace(
+            organ,
+            labels=tuple(sorted({*share, *lesion_labels})),
+            lesion_labels=tuple(lesion_labels or (value for value in organ.lesion_labels if value in share)),
+        )
         for organ, share in zip(organs, shares, strict=True)
     )
 

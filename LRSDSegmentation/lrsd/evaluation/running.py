@@ -1,10 +1,9 @@
 """Segmenting labelled scans and scoring the results: with a given model, or by cross-validation."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from lrsd import api
@@ -17,7 +16,7 @@ from lrsd.evaluation.summary import Evaluation
 from lrsd.executors import given_or_local
 from lrsd.progress import Progress, part, silent
 from lrsd.settings import DEFAULT, Settings
-from lrsd.training.cache import key_of, remembered
+from lrsd.training.cache import engine_hash, key_of, remembered
 from lrsd.training.datasets import LabelledCase
 from lrsd.training.datasets.case import refuse_cases
 
@@ -134,10 +133,9 @@ def _outcomes(
     models = api.models_for(organ, model, settings)
 
     def scored() -> tuple[Outcome, ...]:
-        assert cases[0].image is not None
         start = time.perf_counter()
         try:
-            result = api.segment(cases[0].image, model=models, settings=settings)
+            result = api.segment(cases[0].read(), model=models, settings=settings, label=cases[0].name)
         except (InputError, OrganNotFoundError) as refusal:
             return tuple(score_refusal(str(refusal), case, time.perf_counter() - start) for case in cases)
         result.lesions()
@@ -149,13 +147,6 @@ def _outcomes(
     labelled = [(case.name, case.organ, case.key()) for case in cases]
     key = key_of(engine_hash(), settings, [each.hash for each in models], labelled)
     return remembered(cache / "scores" / key, tuple[Outcome, ...], scored)
-
-
-@cache
-def engine_hash() -> str:
-    """A hash of this package's source, so that no score is reported for code that did not earn it."""
-    sources = sorted(Path(api.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 def _absolute(path: str | Path | None) -> Path | None:

@@ -28,16 +28,18 @@ class Sample:
     organ: np.ndarray
     lesion: np.ndarray
     level_hu: float
+    lesions_unknown: bool = False
+    """The organ may hold lesions that nobody labelled, so `lesion` has the synthetic ones alone."""
 
     def showing(self, array: np.ndarray) -> "Sample":
         return replace(self, image=self.image.holding(array))
 
     def cropped(self, box: Box) -> "Sample":
-        return Sample(self.image.cropped(box), self.organ[box], self.lesion[box], self.level_hu)
+        return replace(self, image=self.image.cropped(box), organ=self.organ[box], lesion=self.lesion[box])
 
     def on(self, grid: Grid) -> "Sample":
         organ, lesion = (resample(self.image.holding(truth), grid).array for truth in (self.organ, self.lesion))
-        return Sample(resample(self.image, grid), organ, lesion, self.level_hu)
+        return replace(self, image=resample(self.image, grid), organ=organ, lesion=lesion)
 
 
 def smooth_noise(grid: Grid, wavelength: float, rng: np.random.Generator) -> np.ndarray:
@@ -70,7 +72,7 @@ def reshaped(
     organ, lesion = np.zeros((2, *grid.shape), np.float32)
     for bent, truth in ((organ, sample.organ), (lesion, sample.lesion)):
         bent[box] = sample.image.holding(truth).at(warp.points[box])
-    return Sample(warp.pull(sample.image), organ, lesion, sample.level_hu)
+    return replace(sample, image=warp.pull(sample.image), organ=organ, lesion=lesion)
 
 
 def resized(sample: Sample, factors: np.ndarray) -> Sample:
@@ -212,7 +214,7 @@ def with_field_of_view(sample: Sample, clearance_mm: float, rng: np.random.Gener
     radius = np.hypot(rows - rows.mean() - rng.normal(0, 10), columns - columns.mean() - rng.normal(0, 10))
     kept = radius < radius[sample.organ.max(axis=0) > 0.5].max() + clearance_mm
     image = np.where(kept, sample.image.array, sample.image.array.min())
-    return Sample(sample.image.holding(image), sample.organ * kept, sample.lesion * kept, sample.level_hu)
+    return replace(sample.showing(image), organ=sample.organ * kept, lesion=sample.lesion * kept)
 
 
 def _patchiness(sample: Sample, rng: np.random.Generator) -> np.ndarray:

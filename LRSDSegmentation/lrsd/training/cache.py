@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,19 +12,33 @@ from lrsd.errors import ModelError
 
 T = TypeVar("T")
 
-_RECIPE = 1
-"""Raise this when training changes, so that no one resumes from work done the old way."""
+_FORMAT = 1
+_PACKAGE = Path(storage.__file__).parent
+_NOT_TRAINING = ("api", "batch", "building", "cli", "correction", "evaluation", "results", "worker")
+
+
+@cache
+def engine_hash(without: tuple[str, ...] = ()) -> str:
+    """A hash of this package's source, but for the modules named, so that no work is credited to other code."""
+    sources = sorted(source.relative_to(_PACKAGE) for source in _PACKAGE.rglob("*.py"))
+    kept = (source for source in sources if source.parts[0].removesuffix(".py") not in without)
+    return hashlib.sha256(b"".join((_PACKAGE / source).read_bytes() for source in kept)).hexdigest()
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
 
 
 def key_of(*parts: object) -> str:
-    return hashlib.sha256(repr((_RECIPE, parts)).encode()).hexdigest()[:24]
+    """A name for what the present training code makes of `parts`."""
+    return digest((engine_hash(_NOT_TRAINING), parts))
 
 
 def remembered(path: Path, kind: Any, compute: Callable[[], T]) -> T:  # noqa: ANN401 (a type hint)
     """The value of type `kind` kept at `path`, computed first if it is missing or damaged."""
     with suppress(ModelError):
-        return storage.load(kind, path, kind="cache", version=_RECIPE, error=ModelError)
+        return storage.load(kind, path, kind="cache", version=_FORMAT, error=ModelError)
     value = compute()
     path.parent.mkdir(parents=True, exist_ok=True)
-    storage.save(value, path, kind="cache", version=_RECIPE, compression=0)
+    storage.save(value, path, kind="cache", version=_FORMAT, compression=0)
     return value

@@ -17,7 +17,7 @@ _TEMPLATE_SHAPES = 12
 def find_landmarks(sources: Sequence[Source], executor: Executor, progress: Progress) -> list[np.ndarray]:
     cache = sources[0].cache / "landmarks"
     # Masks without images come first: they are in every fold, so folds then share the template and all built on it.
-    chosen = sorted(sources, key=lambda source: (source.case.has_image, source.key))[:_TEMPLATE_SHAPES]
+    chosen = sorted(sources, key=lambda source: (source.case.has_image, source.rank))[:_TEMPLATE_SHAPES]
     template_key = key_of([source.key for source in chosen])
 
     def compute() -> list[np.ndarray]:

@@ -17,6 +17,7 @@ from lrsd.appearance.features import View
 from lrsd.appearance.orientation import mirrored_features, slab
 from lrsd.errors import OrganNotFoundError
 from lrsd.imaging.resampling import coarsened, resample, smooth
+from lrsd.imaging.volume import Volume
 from lrsd.model.model import Model
 from lrsd.pipeline import fit_organ
 from lrsd.settings import DEFAULT
@@ -26,6 +27,8 @@ from lrsd.training.augmentation import Sample
 _MOST_BULGE_MM = 28.0
 _LESION_WEIGHT = 2.2
 """Leaving a tumour out is the worse mistake."""
+_HEALTHY_WITHIN = 0.07
+"""How far healthy tissue strays from its level, as a share of the window: 18 HU in the liver."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class _Pupil(Appearance):
     """A cascade whose next stages, instead of judging, note what they see and what is true."""
 
     sample: Sample
+    window: tuple[float, float]
     lesson: Lesson
     count: int
     rng: np.random.Generator
@@ -103,10 +107,25 @@ class _Pupil(Appearance):
         weights = interest.ravel()[view.voxels].astype(float)
         count = min(self.count, len(weights))
         voxels = np.sort(self.rng.choice(view.voxels, count, replace=False, p=weights / weights.sum()))
+        if self.sample.lesions_unknown:
+            voxels = voxels[resample(maybe_lesion(self.sample, self.window), view.grid).array.ravel()[voxels] < 0.5]
         truth = np.stack([share.array.ravel()[voxels] > 0.5 for share in (organ, lesion)], axis=1)
         return Rows(
             np.ascontiguousarray(view.features(voxels).T, np.float16), truth, np.where(truth[:, 1], _LESION_WEIGHT, 1)
         )
+
+
+def maybe_lesion(sample: Sample, window: tuple[float, float]) -> Volume:
+    """The organ's voxels, outside synthetic masses, that are too far from its level to be taught as healthy."""
+    image = sample.image
+    # Border voxels go by their inner neighbours: without their rows, the model would learn a smaller organ.
+    inner = (sample.organ > 0.95) & (sample.lesion < 0.5)
+    offset, weight = (
+        smooth(image.holding((inner * values).astype(np.float32)), max(2.0, *image.grid.spacing)).array
+        for values in (image.array - np.clip(sample.level_hu, *window), 1)
+    )
+    far = np.abs(offset) > _HEALTHY_WITHIN * np.ptp(window) * weight
+    return image.holding(far & (sample.organ > 0.5) & (sample.lesion < 0.5))
 
 
 def _orientation_rows(model: Model, sample: Sample, count: int) -> Rows:
@@ -143,7 +162,15 @@ def take_lesson(
         if lesson.stages == (stages.ORIENTATION,):
             notes.append({stages.ORIENTATION.name: _orientation_rows(model, sample, rows_a_scan)})
             continue
-        pupil = _Pupil(model.appearance.resolution, model.appearance.committees, sample, lesson, rows_a_scan, rng)
+        pupil = _Pupil(
+            model.appearance.resolution,
+            model.appearance.committees,
+            sample,
+            model.organ.window,
+            lesson,
+            rows_a_scan,
+            rng,
+        )
         # Now and then a stage goes without the atlas or the shape prior, so that it does not hang on either.
         settings = (replace(DEFAULT, atlas="none"), replace(DEFAULT, shape_prior="none"), *[DEFAULT] * 10)[seed % 12]
         with suppress(_LessonOverError, OrganNotFoundError):

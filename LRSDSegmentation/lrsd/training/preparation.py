@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lrsd.appearance.stages import FINISH
+from lrsd.atlas.likelihood import Tissue
 from lrsd.imaging.example import Example
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Grid, Volume
@@ -13,11 +14,12 @@ from lrsd.organs import Organ
 from lrsd.shape.correspondence import OUTLINE_POINTS
 from lrsd.shape.outline import Outline
 from lrsd.training.augmentation import Sample
-from lrsd.training.cache import key_of, remembered
+from lrsd.training.cache import digest, key_of, remembered
 from lrsd.training.datasets import LabelledCase
 
 _OUTLINE_SPACING_MM = 2.5
 _EXAMPLE_MARGIN_MM = 60.0
+_SHUFFLE_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class _Packed:
     image: Volume
     organ: np.ndarray
     lesion: np.ndarray
+    has_lesion_labels: bool
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,13 @@ class Source:
     organ: Organ
     key: str
     cache: Path
+    rank: str
+    """Its place in a fixed shuffle, which picks the template's shapes. Unlike `key`, it outlasts a change of code."""
 
     @classmethod
     def of(cls, case: LabelledCase, organ: Organ, cache: Path) -> "Source":
-        return cls(case, organ, key_of(case.key(), organ.window), cache)
+        rank = digest((_SHUFFLE_SEED, (case.content(), organ.window)))
+        return cls(case, organ, key_of(case.key(), organ.window), cache, rank)
 
     def outline(self) -> Outline:
         return remembered(self.cache / "outlines" / self.key, Outline, self._trace)
@@ -46,8 +52,11 @@ class Source:
     def sample(self) -> Sample:
         packed = remembered(self.cache / "scans" / self.key, _Packed, self._pack)
         image = packed.image.holding(packed.image.array.astype(np.float32))
-        level = np.median(image.array[packed.organ.astype(np.int16) - packed.lesion >= 0.9 * packed.organ.max()])
-        return Sample(image, packed.organ / np.float32(255), packed.lesion / np.float32(255), float(level))
+        tissue = image.array[packed.organ.astype(np.int16) - packed.lesion >= 0.9 * packed.organ.max()]
+        unknown = bool(self.organ.lesion_labels) and not packed.has_lesion_labels
+        # A large tumour without a label would move the median.
+        level = Tissue.commonest(tissue).mean if unknown else np.median(tissue)
+        return Sample(image, packed.organ / np.float32(255), packed.lesion / np.float32(255), float(level), unknown)
 
     def resolution(self) -> float:
         return min(self.sample().image.grid.spacing)
@@ -70,13 +79,14 @@ class Source:
         along = np.abs(np.reshape(scan.grid.direction, (3, 3))).argmax(axis=1)
         grid = Grid.around(scan.grid.corners, np.maximum(np.take(scan.grid.spacing, along), FINISH.spacing))
         image = resample(scan, grid, window=self.organ.window)
+        masks = self.case.masks()
         organ, lesion = (
             np.zeros(grid.shape, np.uint8)
             if mask is None
             else np.rint(255 * resample(mask, grid, fill=0).array).astype(np.uint8)
-            for mask in self.case.masks()
+            for mask in masks
         )
-        return _Packed(image.holding(np.rint(image.array).astype(np.int16)), organ, lesion)
+        return _Packed(image.holding(np.rint(image.array).astype(np.int16)), organ, lesion, masks[1] is not None)
 
 
 def _unpadded(scan: Volume) -> Volume:

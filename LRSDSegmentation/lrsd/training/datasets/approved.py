@@ -8,6 +8,7 @@ import numpy as np
 
 from lrsd.errors import InputError, LrsdError
 from lrsd.imaging.regions import stamp
+from lrsd.imaging.scan import Scan
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Organ
 from lrsd.training.datasets.case import LabelledCase, content_hash, refuse_cases
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
 class ApprovedCase(LabelledCase):
     """Its `image` and `labels` are both the result folder."""
 
-    def key(self) -> str:
+    def content(self) -> str:
         return content_hash(self.scan(), *self.masks())
 
-    def scan(self) -> Volume:
-        return _read(self.labels).ct
+    def read(self) -> Scan:
+        return Scan(_read(self.labels).ct)
 
     def masks(self) -> tuple[Volume, Volume | None]:
         """Lesions count as labelled once every candidate has been accepted or rejected."""

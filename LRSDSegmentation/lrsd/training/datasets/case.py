@@ -10,6 +10,7 @@ import numpy as np
 from lrsd.errors import InputError
 from lrsd.imaging.reading import read_labels, read_scan, refusing_damage
 from lrsd.imaging.resampling import resample
+from lrsd.imaging.scan import Scan
 from lrsd.imaging.segments import Segment
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Organ
@@ -40,6 +41,10 @@ class LabelledCase:
 
     def key(self) -> str:
         """A hash of the case's content and of the labels chosen, for caches."""
+        return hashlib.sha256(repr((self.content(), self.organ.lesion_labels)).encode()).hexdigest()[:_KEY_LENGTH]
+
+    def content(self) -> str:
+        """A hash of the case's files and of which labels are the organ."""
         paths = [path for path in (self.image, self.labels, self.lesions) if path]
         if not all(path.suffix.lower() in _ONE_PIECE and path.is_file() for path in paths):
             return content_hash(self.scan() if self.has_image else None, *self.masks())
@@ -50,9 +55,13 @@ class LabelledCase:
         return digest.hexdigest()[:_KEY_LENGTH]
 
     def scan(self) -> Volume:
+        return self.read().volume
+
+    def read(self) -> Scan:
+        """The scan as a run takes it, with its gaps."""
         if self.image is None:
             raise ValueError(f"{self.name} has no image")
-        return read_scan(self.image, series=self.series).volume
+        return read_scan(self.image, series=self.series)
 
     def masks(self) -> tuple[Volume, Volume | None]:
         """The organ with its lesions, and the lesions if they are labelled; boolean, on the labels' own grid."""

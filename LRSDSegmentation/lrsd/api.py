@@ -1,6 +1,7 @@
 """One scan, from its file to a corrected and approved result. Every front end goes through these functions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path
@@ -11,7 +12,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from lrsd.choices import choose_settings
-from lrsd.errors import InputError, ModelError
+from lrsd.errors import InputError, ModelError, OrganNotFoundError
 from lrsd.fit import Fit
 from lrsd.imaging.itk_files import volume_of
 from lrsd.imaging.reading import case_label, read_scan
@@ -61,10 +62,10 @@ def segment(
     """
     settings = choose_settings(settings, method)
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
-    fits = [
-        fit_organ(checked.volume, each, settings, inside=point, progress=told)
-        for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0))
-    ]
+    fits = []
+    for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
+        with _offering_others(each, [other for other, _ in jobs]):
+            fits.append(fit_organ(checked.volume, each, settings, inside=point, progress=told))
     if label is None:
         label = case_label(scan) if isinstance(scan, str | Path) else "Unnamed case"
     return _case(checked, fits, label)
@@ -82,15 +83,20 @@ def start_searches(
 ) -> tuple[Scan, tuple[Search, ...]]:
     """The first half of `segment`, for those who step through the search: one for each organ."""
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
-    return checked, tuple(
-        Search(checked.volume, each, settings, inside=point, progress=told)
-        for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0))
-    )
+    searches = []
+    for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
+        with _offering_others(each, [other for other, _ in jobs]):
+            searches.append(Search(checked.volume, each, settings, inside=point, progress=told))
+    return checked, tuple(searches)
 
 
 def finish_searches(scan: Scan, searches: Sequence[Search], states: Sequence[SearchState], label: str) -> Case:
     """The second half of `segment`: the result at these states."""
-    return _case(scan, [search.finish(state) for search, state in zip(searches, states, strict=True)], label)
+    fits = []
+    for search, state in zip(searches, states, strict=True):
+        with _offering_others(search.model, [other.model for other in searches]):
+            fits.append(search.finish(state))
+    return _case(scan, fits, label)
 
 
 def correct(folder: str | Path, points: Iterable[ArrayLike]) -> Case:
@@ -132,6 +138,20 @@ def check_suits(settings: Settings, *, population_only: bool) -> None:
 def each_part(jobs: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
     """Each job, with the progress of its equal share of the whole."""
     return ((job, part(progress, n / len(jobs), (n + 1) / len(jobs))) for n, job in enumerate(jobs))
+
+
+@contextmanager
+def _offering_others(model: Model, models: Sequence[Model]) -> Iterator[None]:
+    """A patient with one lung is refused for "lungs", and must learn how to get the other."""
+    try:
+        yield
+    except OrganNotFoundError as error:
+        offers = [
+            f"To segment the {other.organ.title.lower()} alone, choose it as the organ (--organ {other.organ.name})."
+            for other in models
+            if other is not model
+        ]
+        raise OrganNotFoundError(" ".join([str(error), *offers])) from error
 
 
 @lru_cache(maxsize=2)

@@ -1,12 +1,13 @@
 """From labelled scans to a model file whose card says how well it does."""
 
 import dataclasses
+import logging
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
-from lrsd.errors import InputError
+from lrsd.errors import InputError, LrsdError
 from lrsd.evaluation.cohort import FOLDS, Cohort, trained_file, training_cohort
 from lrsd.evaluation.running import check_labels, measure_folds
 from lrsd.evaluation.running import measure as measure_model
@@ -20,6 +21,10 @@ from lrsd.outputs import check_new_file
 from lrsd.progress import Progress, part, silent
 from lrsd.settings import DEFAULT
 from lrsd.solvers.statistics import FEWEST_PATIENTS
+from lrsd.tables import markdown_text
+from lrsd.training.datasets.finding import NoCasesError
+
+_log = logging.getLogger(__name__)
 
 
 def train(
@@ -49,6 +54,7 @@ def train(
         segment: The organ's segment name, in place of values.
         effort: Below 1, a quicker and rougher model.
         measure: Put the accuracy in the card: on the Ts patients if there are any, else by cross-validation.
+            If that fails, the model is written all the same, and its card and a logged warning say why.
         population_only: Write, and measure, the population-only copy.
         replace: Overwrite `output`.
         cache: Where finished work is kept. By default a folder beside `output`, which is removed on success.
@@ -73,21 +79,28 @@ def train(
     if population_only:
         _check_population([cohort, *(taught for taught, _ in folds)])
 
+    failure = None
     trained_at = 0.35 if folds else 0.95
     with given_or_local(executor) as running:
         file = trained_file(cohort, folder, running, effort, population_only, part(progress, 0.02, trained_at))
         models = tuple(dataclasses.replace(model, name=output.stem) for model in load_models(organ, file))
         measuring = part(progress, trained_at, 1.0)
-        if left_out is not None:
-            evaluation = measure_model(left_out, organ, file, DEFAULT, folder, running, measuring)
-            models = _carded(models, evaluation, "On the data set's Ts patients, whom training did not see.")
-        elif folds:
-            evaluation = measure_folds(cohort, organ, DEFAULT, folder, running, effort, population_only, measuring)
-            method = f"Cross-validation in {FOLDS} folds by patient: each scan by a model trained without its fold."
-            models = _carded(models, evaluation, method)
+        try:
+            if left_out is not None:
+                evaluation = measure_model(left_out, organ, file, DEFAULT, folder, running, measuring)
+                models = _carded(models, evaluation, "On the data set's Ts patients, whom training did not see.")
+            elif folds:
+                evaluation = measure_folds(cohort, organ, DEFAULT, folder, running, effort, population_only, measuring)
+                method = f"Cross-validation in {FOLDS} folds by patient: each scan by a model trained without its fold."
+                models = _carded(models, evaluation, method)
+        except Exception as error:  # Whatever went wrong, the finished model is not withheld.
+            failure = error
+            models = tuple(with_accuracy(model, f"Not measured: {_reason(error)}") for model in models)
     output.parent.mkdir(parents=True, exist_ok=True)
     save_models(models, output)
-    if cache is None:
+    if failure is not None:
+        _log.warning("The model is saved, but its accuracy was not measured. %s: %s", type(failure).__name__, failure)
+    elif cache is None:
         shutil.rmtree(folder, ignore_errors=True)
     return models
 
@@ -107,11 +120,20 @@ def write_population_copy(model: str | Path, output: str | Path, *, replace: boo
 def _left_out(dataset: Path, taught: Cohort, segment: str | None) -> Cohort | None:
     """The Ts cases of patients who are not also in Tr. Most data sets have none with labels."""
     try:
-        cohort = Cohort.find(dataset, taught.organs, "Ts", segment).without(taught.patients)
-    except InputError:
+        cohort = Cohort.find(dataset, taught.organs, "Ts", segment).unseen_in(taught)
+        check_labels(cohort, silent)
+    except NoCasesError:
         return None
-    check_labels(cohort, silent)
+    except InputError as error:
+        raise InputError(f"The Ts cases cannot be measured on; --no-measure trains without them. {error}") from error
     return cohort if cohort.scans else None
+
+
+def _reason(error: Exception) -> str:
+    """For the card, which is shared: without a refusal's list of cases, or the paths in a system's message."""
+    if isinstance(error, LrsdError):
+        return markdown_text(str(error).partition("\n")[0])
+    return f"measuring failed ({getattr(error, 'strerror', None) or type(error).__name__})."
 
 
 def _check_population(cohorts: Sequence[Cohort]) -> None:

@@ -1,5 +1,6 @@
 """The parts of training, each without a whole training."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
@@ -7,11 +8,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lrsd import api
-from lrsd.errors import InputError
+from lrsd import api, building
+from lrsd.errors import InputError, OrganNotFoundError
+from lrsd.evaluation import cohort
 from lrsd.evaluation.cohort import Cohort, with_labels
 from lrsd.evaluation.running import measure
 from lrsd.imaging.volume import Grid, Volume
+from lrsd.model.files import load_models
 from lrsd.organs import LIVER, RIGHT_LUNG
 from lrsd.progress import silent
 from lrsd.results.folder import write_result
@@ -20,10 +23,11 @@ from lrsd.training import augmentation, cache, lessons
 from lrsd.training.augmentation import Sample
 from lrsd.training.datasets import LabelledCase, find_cases
 from lrsd.training.datasets import case as case_module
+from lrsd.training.datasets.approved import crops_note
 from lrsd.training.preparation import Source
 from support import phantoms
 from support.commands import write_dataset
-from support.scans import phantom_labels
+from support.scans import phantom, phantom_labels
 
 
 @pytest.fixture
@@ -119,3 +123,75 @@ def test_changed_training_code_reuses_no_cache_but_picks_the_same_template(datas
     assert first.key == second.key != third.key
     assert engine != later_engine
     assert first.rank == third.rank
+
+
+@pytest.mark.parametrize(("missing", "other"), [("right", "left"), ("left", "right")])
+def test_a_missing_lung_is_named_with_the_way_to_the_other(missing, other, monkeypatch):
+    def fit(_scan, model, *_, **__):
+        if model.organ.name == f"{missing}-lung":
+            raise OrganNotFoundError(f"No {missing} lung was found.")
+
+    monkeypatch.setattr(api, "fit_organ", fit)
+    monkeypatch.setattr(api, "Search", fit)
+    for run in (api.segment, api.start_searches):
+        with pytest.raises(OrganNotFoundError, match=f"^No {missing} lung.*{other} lung alone.*--organ {other}-lung"):
+            run(phantom(), organ="lungs")
+
+
+@pytest.fixture
+def trainings(liver_model, monkeypatch):
+    seen = []
+    monkeypatch.setattr(cohort, "train_model", lambda cases, *_, **__: seen.append(cases) or liver_model)
+    return seen
+
+
+def test_a_failure_while_measuring_leaves_the_model_and_says_why(dataset, trainings, tmp_path, monkeypatch, caplog):
+    def full_disk(*_, **__):
+        raise OSError(28, "No space left on device", "/scans/a-name")
+
+    monkeypatch.setattr(api, "segment", full_disk)
+    for _ in range(2):
+        with ThreadPoolExecutor(1) as executor:
+            building.train(dataset, tmp_path / "new.lrsd", executor=executor, replace=True)
+    (model,) = load_models("liver", tmp_path / "new.lrsd")
+    assert model.card.endswith("Not measured: measuring failed (No space left on device).\n")
+    assert "saved, but its accuracy was not measured" in caplog.text
+    assert len(trainings) == 1
+
+
+def test_a_broken_ts_is_refused_before_any_training(dataset, trainings, tmp_path):
+    (dataset / "labelsTs" / "case6.nii.gz").unlink()
+    with pytest.raises(InputError, match=r"--no-measure.*\n.*case6: It has no file in labelsTs"):
+        building.train(dataset, tmp_path / "new.lrsd")
+    assert not trainings
+
+
+def test_a_ts_patient_in_tr_by_another_spelling_or_the_same_scan_is_not_measured_on(dataset):
+    def left_out():
+        found = building._left_out(dataset, Cohort.find(dataset, [LIVER], "Tr", None), None)
+        return found and [case.name for case in found.cases]
+
+    assert left_out() == ["case5", "case6"]
+    (dataset / "cases.csv").write_text("case,patient\ncase0,Patient A\ncase5,patient  a\n")
+    assert left_out() == ["case6"]
+    shutil.copy(dataset / "imagesTr" / "case1.nii.gz", dataset / "imagesTs" / "case6.nii.gz")
+    assert left_out() is None
+    shutil.rmtree(dataset / "labelsTs")
+    assert left_out() is None
+
+
+@pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
+def test_an_organ_that_barely_fills_a_voxel_can_be_augmented(share):
+    grid = Grid((8, 8, 8), (5.0, 5.0, 5.0), (0.0, 0.0, 0.0))
+    organ = np.zeros(grid.shape, np.float32)
+    organ[3:5, 4, 4] = share
+    sample = Sample(Volume(100 * organ, grid), organ, 0 * organ, 100.0)
+    assert augmentation.with_enhancement(sample, 2.0).level_hu == 152
+    assert augmentation.with_ends_cut(sample, 0.35, 0.35).organ.sum() == pytest.approx(2 * share)
+    assert augmentation.with_field_of_view(sample, 5, np.random.default_rng(0)).organ.sum() == pytest.approx(2 * share)
+
+
+def test_the_card_is_told_of_approved_results_crops(approved, dataset):
+    whole = find_cases(dataset, LIVER)
+    assert crops_note(whole) == ""
+    assert "1 of the scans, and each holds only the CT within 50 mm" in crops_note(whole + find_cases(approved, LIVER))

@@ -10,6 +10,7 @@ from typing import Literal
 
 from lrsd.api import each_part
 from lrsd.errors import InputError
+from lrsd.imaging.scan import fingerprint
 from lrsd.model.files import load_models, save_models
 from lrsd.model.population import population_copy
 from lrsd.organs import ORGANS, Organ, members
@@ -17,6 +18,7 @@ from lrsd.outputs import check_folder
 from lrsd.progress import Progress
 from lrsd.training.cache import key_of, remembered
 from lrsd.training.datasets import LabelledCase, check_cases, dataset_credit, find_cases
+from lrsd.training.datasets.finding import plain_name
 from lrsd.training.train import new_organ, train_model
 
 FEWEST_SCANS = 5
@@ -53,6 +55,15 @@ class Cohort:
     def without(self, patients: Collection[str]) -> "Cohort":
         return replace(self, cases=tuple(case for case in self.cases if case.patient not in patients))
 
+    def unseen_in(self, taught: "Cohort") -> "Cohort":
+        """Without the patients who are in `taught`, by name or by scan."""
+        names = set(map(plain_name, taught.patients))
+        rest = self.without({patient for patient in self.patients if plain_name(patient) in names})
+        if not rest.scans:
+            return rest
+        seen = {_fingerprint(case) for case, *_ in taught.scans} - {None}
+        return rest.without({case.patient for case, *_ in rest.scans if _fingerprint(case) in seen})
+
     def folds(self) -> list[tuple["Cohort", "Cohort"]]:
         """Pairs of cases to train on and cases to measure on. No patient is in both, even as a mask without a scan."""
         scanned = sorted({case.patient for case in self.cases if case.has_image})
@@ -65,6 +76,13 @@ class Cohort:
 
     def key(self) -> str:
         return key_of(self.organs, [(case.patient, case.key()) for case in self.cases], self.credit)
+
+
+def _fingerprint(case: LabelledCase) -> str | None:
+    try:
+        return fingerprint(case.scan())
+    except InputError:
+        return None  # Measuring scores it as refused.
 
 
 def with_labels(organs: Sequence[Organ], labels: Sequence[int], lesion_labels: Sequence[int] = ()) -> tuple[Organ, ...]:

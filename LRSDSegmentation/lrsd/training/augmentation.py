@@ -31,6 +31,12 @@ class Sample:
     lesions_unknown: bool = False
     """The organ may hold lesions that nobody labelled, so `lesion` has the synthetic ones alone."""
 
+    @property
+    def body(self) -> np.ndarray:
+        """The organ's voxels. An organ so small that it fills no voxel by half still has some."""
+        peak = self.organ.max()
+        return self.organ > 0.5 if peak > 0.5 else self.organ >= 0.5 * peak
+
     def showing(self, array: np.ndarray) -> "Sample":
         return replace(self, image=self.image.holding(array))
 
@@ -86,7 +92,7 @@ def with_enhancement(sample: Sample, gain: np.ndarray | float, *, bright_is_bone
     image = sample.image.array
     changed = image + np.maximum(image - _UNENHANCED_HU, 0) * (gain - 1) * (image < bright_is_bone)
     level = sample.level_hu + max(sample.level_hu - _UNENHANCED_HU, 0) * (
-        float(np.mean(np.broadcast_to(gain, image.shape)[sample.organ > 0.5])) - 1
+        float(np.mean(np.broadcast_to(gain, image.shape)[sample.body])) - 1
     )
     return replace(sample.showing(changed.astype(np.float32)), level_hu=level)
 
@@ -200,10 +206,12 @@ def with_slices(sample: Sample, thickness: float) -> Sample:
 
 def with_ends_cut(sample: Sample, below: float, above: float) -> Sample:
     """A scan that ends these shares of the organ's height inside it; below zero, that far clear of it."""
-    slices = np.flatnonzero(sample.organ.max(axis=(1, 2)) > 0.5)
+    slices = np.flatnonzero(sample.body.any(axis=(1, 2)))
     height = slices[-1] + 1 - slices[0]
     start = max(round(slices[0] + below * height), 0)
     stop = min(round(slices[-1] + 1 - above * height), len(sample.organ))
+    if stop - start < 2:
+        return sample
     return sample.cropped((slice(start, stop), *(slice(0, size) for size in sample.organ.shape[1:])))
 
 
@@ -212,7 +220,7 @@ def with_field_of_view(sample: Sample, clearance_mm: float, rng: np.random.Gener
     spacing = sample.image.grid.spacing
     rows, columns = np.indices(sample.organ.shape[1:]) * np.reshape(spacing[1::-1], (2, 1, 1))
     radius = np.hypot(rows - rows.mean() - rng.normal(0, 10), columns - columns.mean() - rng.normal(0, 10))
-    kept = radius < radius[sample.organ.max(axis=0) > 0.5].max() + clearance_mm
+    kept = radius < radius[sample.body.any(axis=0)].max() + clearance_mm
     image = np.where(kept, sample.image.array, sample.image.array.min())
     return replace(sample.showing(image), organ=sample.organ * kept, lesion=sample.lesion * kept)
 

@@ -24,6 +24,7 @@ from lrsd.shape.repository import train_shapes
 from lrsd.srdm.training import train_srdm
 from lrsd.training.cascade import train_cascade
 from lrsd.training.datasets import LabelledCase
+from lrsd.training.datasets.approved import crops_note
 from lrsd.training.landmarks import find_landmarks
 from lrsd.training.preparation import Source
 
@@ -84,6 +85,7 @@ def train_model(
             model, sources[:count], landmarks[:count], executor=workers, effort=effort, progress=part(progress, 0.28, 1)
         )
     patients = len({case.patient for case in cases[:count]})
+    credit = f"{credit}\n\n{crops_note(cases)}".strip()
     card = new_card(
         organ, scans=count, patients=patients, masks_only=len(cases) - count, resolution=resolution, credit=credit
     )

@@ -1,5 +1,6 @@
 """Approved results as training cases, so that a clinician's corrections improve the next model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,6 +44,18 @@ class ApprovedCase(LabelledCase):
             if lesion.decision == "accepted":
                 stamp(accepted, lesion.region, True)
         return whole, accepted
+
+
+def crops_note(cases: Sequence[LabelledCase]) -> str:
+    """What a model's card must say of the approved results among its cases."""
+    count = sum(isinstance(case, ApprovedCase) for case in cases)
+    if not count:
+        return ""
+    return (
+        f"Approved results gave {count} of the scans, and each holds only the CT within 50 mm of the organ. From those "
+        "the model learned to locate the organ in such a crop alone, and any accuracy measured on them is a crop's. "
+        "In a whole scan it may look in the wrong place: check that, and give a point inside the organ if so."
+    )
 
 
 def approved_case(folder: Path, organ: Organ) -> LabelledCase:

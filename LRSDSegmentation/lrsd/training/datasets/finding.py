@@ -31,6 +31,10 @@ _PAIR_COLUMNS = _PATIENT_COLUMNS | {
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
 
 
+class NoCasesError(InputError):
+    """The split has no labelled scan, as opposed to broken ones."""
+
+
 def find_cases(dataset: Path, organ: Organ, *, split: Split = "Tr", segment: str | None = None) -> list[LabelledCase]:
     """The cases to train on (`Tr`) or to measure on (`Ts`). `segment` names the organ's labels, with commas."""
     dataset = Path(dataset).absolute()
@@ -44,17 +48,17 @@ def find_cases(dataset: Path, organ: Organ, *, split: Split = "Tr", segment: str
         cases = _with_patients(dataset, approved_cases(dataset, organ) if split == "Tr" else [])
     if not any(case.has_image for case in cases):
         others = ", or a folder of approved results" if split == "Tr" else ' whose "split" is Ts'
-        raise InputError(
+        raise NoCasesError(
             f"{dataset.name} holds no labelled scans to {'train' if split == 'Tr' else 'measure'} on. Give a folder "
             f"with images{split} and labels{split}, a CSV of image and label pairs{others}."
         )
     repeated = [name for name, count in Counter(case.name for case in cases).items() if count > 1]
     refuse_cases([(name, "A duplicate: several cases have this name.") for name in repeated])
     spellings: dict[str, str] = {}
-    return [replace(case, patient=spellings.setdefault(_plain(case.patient), case.patient)) for case in cases]
+    return [replace(case, patient=spellings.setdefault(plain_name(case.patient), case.patient)) for case in cases]
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without what typing and systems vary: capitals, kinds of space, and how accents are encoded."""
     return " ".join(normalize("NFKC", name).casefold().split())
 
@@ -98,15 +102,15 @@ def _with_patients(dataset: Path, cases: list[LabelledCase]) -> list[LabelledCas
     patients: dict[str, str] = {}
     for line, row in read_rows(table, _PATIENT_COLUMNS, ("case", "patient")).items():
         name = case_label(row["case"]) if row["case"].lower().endswith(SCAN_SUFFIXES) else row["case"]
-        if patients.setdefault(_plain(name), row["patient"]) != row["patient"] and name:
+        if patients.setdefault(plain_name(name), row["patient"]) != row["patient"] and name:
             raise InputError(f"cases.csv, line {line}, gives {name} a second patient. Keep one row for each case.")
-    unlisted = [case.name for case in cases if case.has_image and _plain(case.name) not in patients]
-    known = {_plain(case_label(path)) for path in (*dataset.glob("*T[rs]/*"), *dataset.iterdir())}
+    unlisted = [case.name for case in cases if case.has_image and plain_name(case.name) not in patients]
+    known = {plain_name(case_label(path)) for path in (*dataset.glob("*T[rs]/*"), *dataset.iterdir())}
     # A case may be new and a row left over, but both at once look like a name that was mistyped.
-    if unlisted and (strays := sorted(patients.keys() - known - {_plain(case.name) for case in cases} - {""})):
+    if unlisted and (strays := sorted(patients.keys() - known - {plain_name(case.name) for case in cases} - {""})):
         fault = f'It has no row in cases.csv, whose row "{strays[0]}" names no case.'
         refuse_cases([(name, fault) for name in unlisted])
-    return [replace(case, patient=patients.get(_plain(case.name)) or case.patient) for case in cases]
+    return [replace(case, patient=patients.get(plain_name(case.name)) or case.patient) for case in cases]
 
 
 def _listed(table: Path, organ: Organ, split: Split, segment: str | None) -> list[LabelledCase]:

@@ -75,7 +75,6 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/correction/specks.py
   lrsd/errors.py
   lrsd/evaluation/__init__.py
-  lrsd/evaluation/cohort.py
   lrsd/evaluation/running.py
   lrsd/evaluation/scoring.py
   lrsd/evaluation/summary.py
@@ -166,6 +165,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/augmentation.py
   lrsd/training/cache.py
   lrsd/training/cascade.py
+  lrsd/training/cohort.py
   lrsd/training/datasets/__init__.py
   lrsd/training/datasets/approved.py
   lrsd/training/datasets/case.py
@@ -176,8 +176,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/datasets/tables.py
   lrsd/training/landmarks.py
   lrsd/training/lessons.py
+  lrsd/training/new_organ.py
   lrsd/training/perceptron.py
   lrsd/training/preparation.py
+  lrsd/training/runs.py
   lrsd/training/train.py
   lrsd/verdict.py
   lrsd/worker/__init__.py

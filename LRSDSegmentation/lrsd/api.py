@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,13 +20,12 @@ from lrsd.imaging.volume import Triple, Volume, triple
 from lrsd.model.files import load_models
 from lrsd.model.model import Model
 from lrsd.pipeline import Search, SearchState, fit_organ
-from lrsd.progress import Progress, part, silent
+from lrsd.progress import Progress, each_part, part, silent
 from lrsd.results.case import Case
 from lrsd.results.edits import Status
 from lrsd.results.folder import update_result
 from lrsd.settings import DEFAULT, Method, Settings
 
-T = TypeVar("T")
 ScanSource = str | Path | sitk.Image | Volume | Scan
 ModelSource = str | Path | Sequence[Model] | None
 Inside = Triple | Sequence[Triple | None] | None
@@ -133,11 +131,6 @@ def check_suits(settings: Settings, *, population_only: bool) -> None:
             "The paper preset registers each training scan, so it needs a full model, and this one holds population "
             "statistics only. Make a full model with `lrsd train`, and choose its file."
         )
-
-
-def each_part(jobs: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
-    """Each job, with the progress of its equal share of the whole."""
-    return ((job, part(progress, n / len(jobs), (n + 1) / len(jobs))) for n, job in enumerate(jobs))
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from lrsd.errors import InputError, LrsdError
-from lrsd.evaluation.cohort import FOLDS, Cohort, trained_file, training_cohort
 from lrsd.evaluation.running import check_labels, measure_folds
 from lrsd.evaluation.running import measure as measure_model
 from lrsd.evaluation.summary import Evaluation
@@ -22,7 +21,9 @@ from lrsd.progress import Progress, part, silent
 from lrsd.settings import DEFAULT
 from lrsd.solvers.statistics import FEWEST_PATIENTS
 from lrsd.tables import markdown_text
+from lrsd.training.cohort import FOLDS, Cohort
 from lrsd.training.datasets.finding import NoCasesError
+from lrsd.training.runs import trained_file, training_cohort
 
 _log = logging.getLogger(__name__)
 

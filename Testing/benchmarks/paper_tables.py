@@ -15,7 +15,6 @@ import paper_experiments as experiments
 from scipy.stats import ttest_rel
 
 from lrsd import api
-from lrsd.evaluation.cohort import Cohort, trained_file
 from lrsd.evaluation.running import measure
 from lrsd.executors import open_executor
 from lrsd.imaging.metrics import Scores
@@ -24,6 +23,8 @@ from lrsd.progress import silent
 from lrsd.settings import PAPER, PRESETS
 from lrsd.tables import Table
 from lrsd.training.cache import engine_hash, key_of, remembered
+from lrsd.training.cohort import Cohort
+from lrsd.training.runs import trained_file
 
 TABLES = {
     ("2017, Table 4: shape priors", LIVER): {

@@ -16,11 +16,11 @@ import typer
 
 import lrsd
 from lrsd import api, cli, executors
-from lrsd.evaluation import cohort
 from lrsd.imaging.reading import write_volume
 from lrsd.model.files import load_models, save_models
 from lrsd.organs import ORGANS
 from lrsd.synthetic import synthetic_patient
+from lrsd.training import runs
 from support.commands import succeeds
 from support.dicom import write_series
 from support.docs import PAGES, ROOT, blocks
@@ -63,7 +63,7 @@ def stand_ins(liver_model, fits, monkeypatch):
         return replace(fits[name], organ=model.organ, settings=settings)
 
     monkeypatch.setattr(api, "fit_organ", fitted_once)
-    monkeypatch.setattr(cohort, "train_model", lambda _cases, organ, **_: replace(liver_model, organ=organ))
+    monkeypatch.setattr(runs, "train_model", lambda _cases, organ, **_: replace(liver_model, organ=organ))
     monkeypatch.setattr(executors, "_LocalProcesses", ThreadPoolExecutor)
 
 

@@ -10,7 +10,6 @@ import pytest
 import lrsd
 from lrsd import api, executors
 from lrsd.errors import InputError
-from lrsd.evaluation import cohort
 from lrsd.evaluation.scoring import LesionScores, Outcome, score_lesions
 from lrsd.evaluation.summary import Evaluation
 from lrsd.imaging.metrics import FAILURE
@@ -20,6 +19,7 @@ from lrsd.imaging.volume import Grid, Volume
 from lrsd.model.files import load_models
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from lrsd.tables import Table
+from lrsd.training import cohort, runs
 from lrsd.training.datasets import LabelledCase
 from support.commands import ORGAN, ROUGH_TRAINING, refusal, succeeds
 from support.scans import phantom, phantom_labels
@@ -62,7 +62,7 @@ def trainings(own_model, monkeypatch):
         seen.append({case.patient for case in cases})
         return load_models(ORGAN, own_model)[0]
 
-    monkeypatch.setattr(cohort, "train_model", train_model)
+    monkeypatch.setattr(runs, "train_model", train_model)
     return seen
 
 

@@ -10,20 +10,20 @@ import pytest
 
 from lrsd import api, building
 from lrsd.errors import InputError, OrganNotFoundError
-from lrsd.evaluation import cohort
-from lrsd.evaluation.cohort import Cohort, with_labels
 from lrsd.evaluation.running import measure
 from lrsd.imaging.volume import Grid, Volume
 from lrsd.model.files import load_models
-from lrsd.organs import LIVER, RIGHT_LUNG
+from lrsd.organs import LIVER, RIGHT_LUNG, Organ
 from lrsd.progress import silent
 from lrsd.results.folder import write_result
 from lrsd.settings import DEFAULT
-from lrsd.training import augmentation, cache, lessons
+from lrsd.training import augmentation, cache, lessons, runs
 from lrsd.training.augmentation import Sample
+from lrsd.training.cohort import Cohort, with_labels
 from lrsd.training.datasets import LabelledCase, find_cases
 from lrsd.training.datasets import case as case_module
 from lrsd.training.datasets.approved import crops_note
+from lrsd.training.new_organ import measured_organ
 from lrsd.training.preparation import Source
 from support import phantoms
 from support.commands import write_dataset
@@ -141,7 +141,7 @@ def test_a_missing_lung_is_named_with_the_way_to_the_other(missing, other, monke
 @pytest.fixture
 def trainings(liver_model, monkeypatch):
     seen = []
-    monkeypatch.setattr(cohort, "train_model", lambda cases, *_, **__: seen.append(cases) or liver_model)
+    monkeypatch.setattr(runs, "train_model", lambda cases, *_, **__: seen.append(cases) or liver_model)
     return seen
 
 
@@ -195,3 +195,13 @@ def test_the_card_is_told_of_approved_results_crops(approved, dataset):
     whole = find_cases(dataset, LIVER)
     assert crops_note(whole) == ""
     assert "1 of the scans, and each holds only the CT within 50 mm" in crops_note(whole + find_cases(approved, LIVER))
+
+
+def test_a_new_organ_is_measured_on_the_cases_that_can_be_read(dataset):
+    (dataset / "imagesTr" / "case0.nii.gz").write_bytes(b"")
+    given = Organ("small-blob", "small-blob", (-1000.0, 1000.0), (-1000.0, 1000.0), labels=(1, 2), lesion_labels=(2,))
+    organ = measured_organ(given, find_cases(dataset, given))
+    level = np.median(phantom().array[phantom_labels().array == 1])
+    assert -1000 < organ.window[0] < organ.healthy_hu[0] < level < organ.healthy_hu[1] < organ.window[1] < 1000
+    assert (organ.title, organ.labels, organ.lesion_labels) == ("Small blob", (1, 2), (2,))
+    assert {type(value) for value in (*organ.window, *organ.healthy_hu)} == {float}

@@ -5,11 +5,12 @@ Each row is a name, the case, the organ's value in its mask, and the truth.
 
 import lrsd
 from lrsd.api import models_for
-from lrsd.evaluation.cohort import Cohort, trained_file
 from lrsd.executors import open_executor
 from lrsd.organs import ORGANS, members
 from lrsd.progress import silent
 from lrsd.results.folder import is_result, read_result
+from lrsd.training.cohort import Cohort
+from lrsd.training.runs import trained_file
 
 
 def results_on(split, dataset, organ, model=None):

@@ -10,7 +10,7 @@ from lrsd.cli import options
 from lrsd.cli.display import progress_bar, show_table
 from lrsd.errors import InputError
 from lrsd.outputs import check_new_file
-from lrsd.progress import Progress
+from lrsd.progress import Progress, each_part
 from lrsd.settings import Settings
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def evaluate(
                 api.check_suits(run[1], population_only=population_only)
             else:
                 api.models_for(organ, *run)
-        evaluations = [measured(*run, told) for run, told in api.each_part(runs, progress)]
+        evaluations = [measured(*run, told) for run, told in each_part(runs, progress)]
 
     tables = []
     for title, evaluation in zip(("First run", "Second run"), evaluations, strict=False):

@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 
 from lrsd import api
-from lrsd.api import each_part
 from lrsd.choices import choose_settings
 from lrsd.errors import InputError, OrganNotFoundError
-from lrsd.evaluation.cohort import Cohort, trained_file, training_cohort, with_labels
 from lrsd.evaluation.scoring import Outcome, score_refusal, score_result
 from lrsd.evaluation.summary import Evaluation
 from lrsd.executors import given_or_local
-from lrsd.progress import Progress, part, silent
+from lrsd.progress import Progress, each_part, part, silent
 from lrsd.settings import DEFAULT, Settings
 from lrsd.training.cache import engine_hash, key_of, remembered
+from lrsd.training.cohort import Cohort, with_labels
 from lrsd.training.datasets import LabelledCase
 from lrsd.training.datasets.case import refuse_cases
+from lrsd.training.runs import trained_file, training_cohort
 
 
 def evaluate(

@@ -96,7 +96,7 @@ def _teach(
 
 def _gather(model: Model, lesson: Lesson, case: _Case, seeds: list[int], rows_a_scan: int) -> list[dict[str, Rows]]:
     """Rows from a case, by the parts of the model that have not seen it."""
-    committees = {name: (members[case.member],) for name, members in model.appearance.committees.items()}
+    committees: Committees = {name: (members[case.member],) for name, members in model.appearance.committees.items()}
     unseen = replace(
         model,
         atlas=model.atlas.without([case.source.case.patient]),

@@ -8,6 +8,7 @@ import numpy as np
 from lrsd.appearance.stages import FINISH
 from lrsd.atlas.likelihood import Tissue
 from lrsd.imaging.example import Example
+from lrsd.imaging.regions import bounds
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Grid, Volume
 from lrsd.organs import Organ
@@ -69,8 +70,7 @@ class Source:
 
     def _trace(self) -> Outline:
         mask = self.case.masks()[0]
-        ends = [np.flatnonzero(mask.array.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))]
-        corners = mask.grid.cropped(tuple(slice(int(low), int(high) + 1) for low, high in ends)).corners
+        corners = mask.grid.cropped(bounds(mask.array)).corners
         grid = Grid.around(corners, _OUTLINE_SPACING_MM, 8 + max(mask.grid.spacing))
         return Outline.of(resample(mask, grid, fill=0), OUTLINE_POINTS)
 

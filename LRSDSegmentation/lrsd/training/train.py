@@ -11,10 +11,7 @@ import numpy as np
 from lrsd.appearance.cascade import Appearance
 from lrsd.appearance.stages import LEVELS
 from lrsd.atlas.training import train_atlas
-from lrsd.errors import InputError
 from lrsd.imaging.example import Example
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid
 from lrsd.model.card import new_card
 from lrsd.model.model import Model
 from lrsd.organs import Organ
@@ -90,31 +87,3 @@ def train_model(
         organ, scans=count, patients=patients, masks_only=len(cases) - count, resolution=resolution, credit=credit
     )
     return replace(model, appearance=appearance, card=card).sealed()
-
-
-def new_organ(name: str, cases: Sequence[LabelledCase], labels: tuple[int, ...]) -> Organ:
-    """An organ that the package does not know. Its window spans its own HU and those of its surroundings."""
-    levels, lows, highs = [], [], []
-    for case in [case for case in cases if case.has_image][:_MOST_ATLAS_SCANS]:
-        mask = case.masks()[0]
-        grid = Grid.around(mask.grid.points(np.argwhere(mask.array)), _ATLAS_EXAMPLE_MM, 10)
-        values, share = resample(case.scan(), grid).array, resample(mask, grid, fill=0).array
-        level = np.median(values[share >= 0.9 * share.max()])
-        low, high = np.percentile(values, (10, 98))
-        levels.append(level)
-        lows.append(min(low, level - 100))
-        highs.append(max(high, level + 60))
-    if not levels:
-        raise InputError("Training needs labelled scans, and these cases have masks only.")
-    # Air beside a solid organ, or bone beside a soft one, would squeeze the contrast that matters.
-    level = float(np.median(levels))
-    window = max(np.median(lows), min(level - 250, -100), -1000), min(np.median(highs), max(level + 200, 300))
-    spread = 0.12 * (window[1] - window[0])
-    return Organ(
-        name=name,
-        title=name.replace("-", " ").capitalize(),
-        window=(round(float(window[0]), -1), round(float(window[1]), -1)),
-        healthy_hu=(round(float(min(levels) - spread)), round(float(max(levels) + spread))),
-        labels=labels,
-        lesion_hu=(-30.0, 80.0) if level < -200 else None,
-    )

@@ -35,7 +35,7 @@ def border_score(evidence: Volume, scan: Volume, organ: Organ) -> Volume:
     slope *= np.minimum(2.5 * (1 - np.square(side.array)), 1)
 
     score = resample(seen, scan.grid).array
-    np.subtract(np.clip(scan.array, *map(int, organ.window)), score, out=score)
+    np.subtract(np.clip(scan.array, int(organ.window[0]), int(organ.window[1])), score, out=score)
     score *= resample(near.holding(slope), scan.grid).array
     score += resample(side, scan.grid, fill=-1.0).array
     score *= _ODDS_UNIT

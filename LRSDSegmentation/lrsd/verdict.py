@@ -21,7 +21,9 @@ _FLIPPED_ODDS = 0.02
 _LEAST_FOUND = 0.01
 _USUAL_SIZES = (0.3, 2.4)
 """As multiples of the mean shape's volume."""
-_DOUBTFUL_DISCORD, _GRAVE_DISCORD, _HOPELESS_DISCORD = 0.405, 0.65, 1.3
+_DOUBTFUL_DISCORD, _GRAVE_DISCORD, _HOPELESS_DISCORD = 0.48, 0.65, 1.3
+_LARGE_BURDEN, _DOUBTFUL_DISCORD_WITH_MASS = 0.08, 0.39
+"""A neighbour's mass passes for the organ's own with little discord, so a large mass is held to a stricter bound."""
 _ODD_MM, _MANY_MODES = 7.5, 30
 """A shape model with fewer modes misses ordinary shapes by more."""
 _CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
@@ -75,6 +77,11 @@ class Findings:
         return located / 2 + coarse + (4 * disagreement(self.judged) if self.follows_evidence else 0.06)
 
     @cached_property
+    def burden(self) -> float:
+        """The share of the result that is taken for lesion."""
+        return float(np.mean(self.final.lesion.array[self._mask.array] > 0))
+
+    @cached_property
     def flipped(self) -> np.ndarray:
         return flip_odds(self.model.appearance, slab(self.scan, self.landmarks), self.model.organ)
 
@@ -115,6 +122,8 @@ def judge(findings: Findings) -> Verdict:
     ]
     if findings.discord > _DOUBTFUL_DISCORD:
         reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")
+    elif findings.burden > _LARGE_BURDEN and findings.discord > _DOUBTFUL_DISCORD_WITH_MASS:
+        reasons.append(f"There is a large mass. Check how much of it belongs to the {name}.")
     if findings.oddness > _ODD_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
         reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
     if whole_size < _USUAL_SIZES[0]:

@@ -78,7 +78,7 @@ ANY_ORGAN = {
 SOFT_TISSUE = {
     "organ at 20 HU": lambda sample, rng: change.with_level(sample, 20),
     "organ at 180 HU": lambda sample, rng: change.with_level(sample, 180),
-    "unenhanced": lambda sample, rng: change.with_enhancement(sample, 0.15, bright_is_bone=250),
+    "unenhanced": lambda sample, rng: change.with_enhancement(sample, 0.15, bright_is_bone=150),
     "clipped to -125..275": lambda sample, rng: sample.showing(np.clip(sample.image.array, -125, 275)),
     "ascites": lambda sample, rng: change.with_fluid(sample, 10, rng),
     "dark tumour at the border": partial(with_tumour, radius=40, contrast=-50),

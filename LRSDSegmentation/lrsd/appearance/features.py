@@ -98,8 +98,8 @@ class View:
             wanted = np.abs(around - 0.5) < 0.45
         else:
             spread = 0.5 * self.stage.band / self._spacing
-            around = Volume(self._blur(self._half_chance, spread / 2), self._half_grid)
-            wanted = np.abs(resample(around, self.grid).array - 0.5) < 0.475
+            nearby = Volume(self._blur(self._half_chance, spread / 2), self._half_grid)
+            wanted = np.abs(resample(nearby, self.grid).array - 0.5) < 0.475
             wanted |= np.abs(self.last_odds[0]) < 3
             if self._guide is not None:
                 wanted |= self._shape != (self.last_odds[0] > 0)

@@ -23,7 +23,7 @@ def slab(scan: Volume, organ_points: np.ndarray) -> Volume:
 
 def mirrored_features(image: Volume, flips: Sequence[bool], organ: Organ, count: int) -> np.ndarray:
     """`[features, voxels]` for about `count` voxels of a slab, mirrored along those of x, y and z that `flips` marks."""
-    mirrored = image.holding(np.flip(image.array, (2 - np.flatnonzero(flips)).tolist()))
+    mirrored = image.holding(np.flip(image.array, tuple(2 - axis for axis in range(3) if flips[axis])))
     view = View(ORIENTATION, ORIENTATION.spacing, mirrored, organ, None, None)
     points = view.grid.points(np.stack(np.unravel_index(view.voxels, view.grid.shape), axis=1))
     centre = points.mean(axis=0) if len(points) else np.zeros(3)

@@ -130,6 +130,30 @@ def test_a_lesion_accepted_at_a_high_threshold_does_not_return_as_a_rind(plain):
     assert [lesion.decision for lesion in case.lesions() if lesion.appearance == "darker"] == ["accepted"]
 
 
+def test_the_bulk_of_a_partly_decided_candidate_is_still_offered(plain):
+    half = voxels(plain, plain.lesions()[0]) & (GRID.points()[..., 0] < DARK[0][0])
+    accepted, rest, _ = plain.with_lesion_painted(1, Volume(half, GRID)).lesions()
+    assert (rest.decision, rest.appearance) == ("candidate", "darker")
+    assert rest.volume_ml == pytest.approx(accepted.volume_ml, rel=0.25)
+
+
+def test_erasing_the_organ_erases_the_accepted_lesion_in_it(plain):
+    accepted, upper = plain.with_lesion_decision(1, "accepted"), GRID.points()[..., 2] > 0
+    case = painted(accepted, upper, 0)
+    assert np.array_equal(voxels(case, case.lesions()[0]), voxels(accepted, accepted.lesions()[0]) & ~upper)
+    assert whole(case)[case.on_scan_grid(case.lesion_labels()).array > 0].all()
+    assert painted(accepted, ball(GRID, DARK[0], 16), 0).measurements()[0].lesion_count == 0
+
+
+def test_two_fits_of_much_the_same_voxels_are_doubtful():
+    pair = phantoms.pair()
+    fits = [pair.fits[0], phantoms.fit(None, pair.fits[1].organ, (10, 0, 0), np.array([28.0, 35, 30]))]
+    case = Case.of(phantoms.scan(), fits, "")
+    assert (pair.verdict.level, case.verdict.level) == ("good", "doubtful")
+    assert "overlaps the other" in case.verdict.reasons[0]
+    assert case.with_fits(phantoms.scan(), case.fits).verdict == case.verdict
+
+
 def test_a_click_adds_a_missed_lesion(plain):
     added = plain.with_lesion_at(np.add(UNNOTICED[0], 2)).lesions()[-1]
     assert (added.id, added.decision) == (3, "accepted")

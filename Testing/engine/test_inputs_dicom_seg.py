@@ -58,6 +58,7 @@ def test_a_seg_holds_the_same_voxels_in_the_same_place_and_refers_to_its_series(
 
     seg = pydicom.dcmread(source / "seg.dcm")
     assert [segment.SegmentLabel for segment in seg.SegmentSequence] == ["Liver", "Liver lesions"]
+    assert seg.SegmentSequence[1].SegmentedPropertyTypeCodeSequence[0].CodeMeaning == "Mass"
     assert_same_voxels(points_of(seg, 1), case.mask())
     assert_same_voxels(points_of(seg, 2), case.lesions()[0].region)
     assert seg.ReferencedSeriesSequence[0].SeriesInstanceUID == slices[0].SeriesInstanceUID

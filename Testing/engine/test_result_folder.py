@@ -165,20 +165,63 @@ def test_a_mask_edited_by_hand_becomes_paint_that_later_points_respect(first, fo
 
 def test_edits_to_the_segmentation_and_to_the_mask_are_both_taken_in(second, tmp_path, no_drawing):
     write_result(second, tmp_path)
-    path = tmp_path / "segmentation.seg.nrrd"
-    image = sitk.ReadImage(path)
-    grid, layers = Grid.of(image), sitk.GetArrayFromImage(image)
-    layers[ball(grid, (0, -38, 0), 8), 0] = 0
-    layers[ball(grid, (-20, 17, 0), 6)] = 0, 1
-    edited = sitk.GetImageFromArray(layers, isVector=True)
-    edited.CopyInformation(image)
-    write_image(edited, path, {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if "Segment" in key})
+
+    def paint(grid, layers):
+        layers[ball(grid, (0, -38, 0), 8), 0] = 0
+        layers[ball(grid, (-20, 17, 0), 6)] = 0, 1
+
+    edit_segmentation(tmp_path, paint)
     write_volume(Volume(whole(second) | ball(COARSE, (0, 42, 0), 8), COARSE), tmp_path / "mask.nii.gz")
 
     case = read_result(tmp_path)
     assert case.mask().at(np.array([(2, -38, 2), (2, 46, 2), (-18, 18, 2)])).tolist() == [0, 1, 1]
     assert case.lesions()[0].volume_ml > second.lesions()[0].volume_ml
     assert case.status == "unreviewed"
+
+
+def edit_segmentation(folder, change=lambda grid, layers: None, **fields):
+    """Save it again with other voxels or header fields. A field of None goes."""
+    path = folder / "segmentation.seg.nrrd"
+    image = sitk.ReadImage(path)
+    layers = sitk.GetArrayFromImage(image)
+    change(Grid.of(image), layers)
+    edited = sitk.GetImageFromArray(layers, isVector=True)
+    edited.CopyInformation(image)
+    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if "Segment" in key} | fields
+    write_image(edited, path, {key: value for key, value in header.items() if value is not None})
+    return read_result(folder)
+
+
+def test_segments_are_known_by_id_and_a_missing_lesion_is_rejected(second, tmp_path, no_drawing):
+    write_result(second, tmp_path)
+
+    def halve(grid, layers):
+        layers[grid.points()[..., 2] > 0, 1] = 0
+
+    case = edit_segmentation(tmp_path, halve, Segment0_Name="Leber", Segment1_Name="Metastasis")
+    assert case.lesions()[0].decision == "accepted"
+    assert case.lesions()[0].volume_ml == pytest.approx(second.lesions()[0].volume_ml / 2, rel=0.2)
+    case = edit_segmentation(tmp_path, Segment1_ID="Segment_7")
+    assert (case.lesions()[0].decision, case.status) == ("rejected", "unreviewed")
+
+
+def test_a_status_set_in_the_segmentation_file_is_taken_in(folder):
+    assert edit_segmentation(folder, Segment0_Tags="Segmentation.Status:completed|").status == "approved"
+    assert edit_segmentation(folder, Segment0_Tags="Segmentation.Status:flagged|").status == "flagged"
+    assert edit_segmentation(folder, Segment0_Tags=None).status == "unreviewed"
+
+
+def test_a_writer_whose_draft_another_swept_away_is_told_so(first, second, folder, no_drawing, monkeypatch):
+    def overtaken(case, draft):
+        monkeypatch.setattr(result_folder, "_write_files", write_files)
+        write_result(second, folder, replace=True)
+        write_files(case, draft)
+
+    write_files = result_folder._write_files
+    monkeypatch.setattr(result_folder, "_write_files", overtaken)
+    with pytest.raises(ResultError, match="Another program began to write"):
+        write_result(first, folder, replace=True)
+    assert read_result(folder).status == "approved"
 
 
 def test_a_lost_report_changes_nothing(second, tmp_path, no_drawing):

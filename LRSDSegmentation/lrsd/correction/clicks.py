@@ -13,7 +13,7 @@ from lrsd.correction.refit import Refit, beside, learned_odds, outgrows, reachin
 from lrsd.correction.specks import body, cavities
 from lrsd.finish import border_score
 from lrsd.fit import Fit
-from lrsd.imaging.regions import bounds, hull, overlap, reframe, stamp, tight, union
+from lrsd.imaging.regions import bounds, hull, nearest_voxel, overlap, reframe, stamp, tight, union
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Grid, Triple, Volume
 
@@ -134,8 +134,7 @@ def _meet(organ: Volume, points: Sequence[Triple], locked: Volume) -> None:
 
 
 def value_at(mask: Volume, point: Triple) -> int:
-    voxel = np.clip(np.round(mask.grid.indices(point)).astype(int), 0, np.subtract(mask.grid.shape, 1))
-    return int(mask.array[tuple(voxel)])
+    return int(mask.array[nearest_voxel(mask.grid, point)].item())
 
 
 def gap_mm(mask: Volume, value: int, point: Triple) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from lrsd.imaging.volume import Box, Grid, Volume, triple
+from lrsd.imaging.volume import Box, Grid, Triple, Volume, triple
 
 _ALIGNED_WITHIN_VOXELS = 0.05
 
@@ -94,7 +94,12 @@ def union(lattice: Grid, regions: Iterable[Volume]) -> Volume:
     return canvas
 
 
-def coarsened(grid: Grid, spacing_mm: float) -> Grid:
+def nearest_voxel(grid: Grid, point: Triple) -> Box:
+    voxel = np.clip(np.round(grid.indices(point)).astype(int), 0, np.subtract(grid.shape, 1))
+    return tuple(slice(index, index + 1) for index in voxel.tolist())
+
+
+def coarser_grid(grid: Grid, spacing_mm: float) -> Grid:
     """A grid over the same space and along the same axes, with no step shorter than `spacing_mm`."""
     spacing = np.maximum(grid.spacing, spacing_mm)
     shape = np.ceil((np.array(grid.shape) - 1) * (grid.spacing / spacing)[::-1] - 1e-6).astype(int) + 1

@@ -18,6 +18,10 @@ class Segment:
     name: str
     values: tuple[int, ...]
     layer: int = 0
+    id: str = ""
+    """Stays the same when the user renames the segment."""
+    tags: str = ""
+    """As `name:value|name:value|`."""
 
 
 def read_segments(path: Path) -> tuple[list[Volume], tuple[Segment, ...]]:
@@ -42,6 +46,8 @@ def _segments(image: sitk.Image) -> tuple[Segment, ...]:
             fields[f"Segment{n}_Name"],
             (int(fields.get(f"Segment{n}_LabelValue", 1)),),
             int(fields.get(f"Segment{n}_Layer", n)),
+            fields.get(f"Segment{n}_ID", ""),
+            fields.get(f"Segment{n}_Tags", ""),
         )
         for n in takewhile(lambda n: f"Segment{n}_Name" in fields, count())
     )

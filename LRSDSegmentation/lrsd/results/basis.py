@@ -1,7 +1,7 @@
 """The large part of a result, which no edit changes: the CT around the organs, their fits and their first mask."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
 
@@ -11,7 +11,7 @@ from lrsd.correction.specks import body, cavities
 from lrsd.errors import OrganNotFoundError
 from lrsd.finish import border_score
 from lrsd.fit import MARGIN_MM, Fit
-from lrsd.imaging.regions import bounds, coarsened, hull, overlap, stamp, tight
+from lrsd.imaging.regions import bounds, coarser_grid, hull, overlap, stamp, tight
 from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.scan import Scan, fingerprint
 from lrsd.imaging.volume import Grid, Triple, Volume
@@ -20,6 +20,11 @@ _FINISH_REACH_MM = 8.0
 """The fine finish moves a border by less than this."""
 _LESION_VOXEL_MM = 1.5
 _SMOOTHING_MM = 1.2
+_MOST_SHARED = 0.1
+"""Two fits that both claim more than this share of the smaller one have found the same organ."""
+_SHARED_REASON = (
+    "It overlaps the other organ's fit, so the split between them is a guess. One may be removed or collapsed."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,8 @@ class Basis:
         """Finish the fits on the scan's voxels. The crop also reaches the user's `points`."""
         started = perf_counter()
         grid = scan.volume.grid
-        found = _first_mask(scan.volume, fits)
+        found, confused = _first_mask(scan.volume, fits)
+        fits = [_doubted(fit) if number in confused else fit for number, fit in enumerate(fits)]
         extent = np.vstack([_extent(found), *points, *(fit.landmarks for fit in fits)])
         crop = scan.volume.cropped(grid.box(extent, MARGIN_MM))
         ct = crop.holding(crop.array.copy())
@@ -56,7 +62,7 @@ class Basis:
 
     @cached_property
     def tissues(self) -> tuple[Tissue, ...]:
-        ct = smooth(resample(self.ct, coarsened(self.ct.grid, _LESION_VOXEL_MM)), _SMOOTHING_MM)
+        ct = smooth(resample(self.ct, coarser_grid(self.ct.grid, _LESION_VOXEL_MM)), _SMOOTHING_MM)
         return tuple(
             Tissue(
                 ct.holding(ct.array - resample(fit.healthy, ct.grid).array),
@@ -70,15 +76,25 @@ def _extent(region: Volume) -> np.ndarray:
     return region.grid.cropped(bounds(region.array)).corners
 
 
-def _first_mask(scan: Volume, fits: Sequence[Fit]) -> Volume:
+def _doubted(fit: Fit) -> Fit:
+    reasons = tuple(dict.fromkeys([*fit.verdict.reasons, _SHARED_REASON]))
+    return replace(fit, verdict=replace(fit.verdict, level="doubtful", reasons=reasons))
+
+
+def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
+    """The mask, and the numbers of the fits that claim much the same voxels as another."""
     organs = []
     for fit in fits:
         inside = fit.evidence.holding(fit.evidence.array > 0)
         near = scan.cropped(scan.grid.box(_extent(inside), _FINISH_REACH_MM))
         organs.append(near.holding(border_score(fit.evidence, near, fit.organ).array > 0))
+    sizes = [np.count_nonzero(organ.array) for organ in organs]
+    confused = set()
     for first in range(len(fits)):
         for second in range(first):
-            _share(organs[first], fits[first], organs[second], fits[second])
+            shared = _share(organs[first], fits[first], organs[second], fits[second])
+            if shared > _MOST_SHARED * min(sizes[first], sizes[second]):
+                confused |= {first, second}
 
     grid = hull(scan.grid, [organ.grid for organ in organs])
     mask = Volume(np.zeros(grid.shape, np.uint8), grid)
@@ -89,14 +105,15 @@ def _first_mask(scan: Volume, fits: Sequence[Fit]) -> Volume:
         stamp(mask, cavities(organ), value)
     for value, organ in enumerate(bodies, 1):
         stamp(mask, organ, value)
-    return tight(mask)
+    return tight(mask), confused
 
 
-def _share(one: Volume, one_fit: Fit, other: Volume, other_fit: Fit) -> None:
-    """Leave each voxel that two organs claim to the one with the stronger evidence."""
+def _share(one: Volume, one_fit: Fit, other: Volume, other_fit: Fit) -> int:
+    """Leave each voxel that two organs claim to the one with the stronger evidence, and count those voxels."""
     in_one, in_other = overlap(one.grid, other.grid)
     both = np.nonzero(one.array[in_one] & other.array[in_other])
     points = one.grid.cropped(in_one).points(np.transpose(both))
     wins = one_fit.evidence.at(points) > other_fit.evidence.at(points)
     one.array[in_one][both] = wins
     other.array[in_other][both] = ~wins
+    return len(points)

@@ -1,7 +1,7 @@
 """One scan's result, as the panel, the command line and Python all work on it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import get_args
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from lrsd.errors import ResultError
 from lrsd.fit import MARGIN_MM, Fit, Verdict
-from lrsd.imaging.regions import bounds, hull, offset, reframe, stamp, tight, union, values_in, without
+from lrsd.imaging.regions import bounds, hull, nearest_voxel, offset, reframe, stamp, tight, union, values_in, without
 from lrsd.imaging.scan import Scan
 from lrsd.imaging.volume import Grid, Triple, Volume, triple
 from lrsd.results.basis import Basis
@@ -156,7 +156,8 @@ class Case:
     def with_painted(self, mask: Volume) -> "Case":
         """Take `mask` as the user's own: where it differs from `mask()`, it stands through all later clicks and fits.
 
-        It holds the values of `mask()`, on any grid, and counts as zero beyond that.
+        It holds the values of `mask()`, on any grid, and counts as zero beyond that. A decided lesion loses the voxels
+        that are taken from its organ, and goes with the last of them.
         """
         drawn = self._on_lattice(mask)
         if not np.isin(np.unique(drawn.array), range(len(self.fits) + 1)).all():
@@ -174,7 +175,12 @@ class Case:
             region = union(self.scan_grid, [*earlier, tight(changed.holding(changed.array & (values == value)))])
             if region.array.any():
                 paint.append(Paint(value, region))
-        return self._edited(replace(self.edits, paint=tuple(paint)))
+        lesions = []
+        for lesion in self.edits.lesions:
+            region = without(lesion.region, changed.holding(changed.array & (values != lesion.value)))
+            if region.array.any():
+                lesions.append(replace(lesion, region=region))
+        return self._edited(replace(self.edits, paint=tuple(paint), lesions=tuple(lesions)))
 
     def with_threshold(self, hu: float) -> "Case":
         """Offer only voxels that differ from healthy tissue by this much. Decided lesions stay as they are."""
@@ -196,7 +202,7 @@ class Case:
     def with_lesion_at(self, point: ArrayLike) -> "Case":
         """Accept the lesion at a point of the organ, growing a new one if none is listed there."""
         place = self._checked_point(point)
-        voxel = Volume(np.ones((1, 1, 1), bool), _voxel_at(self.ct.grid, place))
+        voxel = Volume(np.ones((1, 1, 1), bool), self.ct.grid.cropped(nearest_voxel(self.ct.grid, place)))
         for lesion in self._lesions:
             if values_in(lesion.region, voxel).any():
                 return self.with_lesion_decision(lesion.id, "accepted")
@@ -232,6 +238,14 @@ class Case:
             lesions=tuple(other for other in others if other.region.array.any()),
         )
         return self._edited(edits)._with_lesion(lesion.id, DecidedLesion(lesion.id, lesion.value, True, region))
+
+    def with_lesions_painted(self, masks: Mapping[int, Volume]) -> "Case":
+        """`with_lesion_painted` for decided lesions, by number. One that an earlier one has swallowed stays gone."""
+        case = self
+        for lesion_id, mask in masks.items():
+            if any(lesion.id == lesion_id for lesion in case.edits.lesions):
+                case = case.with_lesion_painted(lesion_id, mask)
+        return case
 
     def with_fits(self, scan: Scan, fits: Sequence[Fit]) -> "Case":
         """Other fits of the same organs to the same scan, as after a further step. Every edit is kept."""
@@ -315,11 +329,6 @@ _DERIVED = ("_mask", "_organs", "_lesions", "_surface")
 
 def _unapproved(edits: Edits) -> Edits:
     return replace(edits, status="unreviewed") if edits.status == "approved" else edits
-
-
-def _voxel_at(grid: Grid, point: Triple) -> Grid:
-    voxel = np.clip(np.round(grid.indices(point)).astype(int), 0, np.subtract(grid.shape, 1))
-    return grid.cropped(tuple(slice(index, index + 1) for index in voxel.tolist()))
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

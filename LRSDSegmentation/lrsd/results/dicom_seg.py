@@ -20,6 +20,7 @@ from lrsd.imaging.stacking import grid_of, slice_normal
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Code
 from lrsd.results.case import Case
+from lrsd.results.segmentation_file import ALTERED, ANATOMY, MASS
 from lrsd.storage import replacing
 
 if TYPE_CHECKING:
@@ -28,9 +29,6 @@ if TYPE_CHECKING:
 
     from lrsd.imaging.dicom_slices import Slice
 
-_ANATOMY = Code("SCT", "123037004", "Anatomical Structure")
-_ABNORMALITY = Code("SCT", "49755003", "Morphologically Altered Structure")
-_LESION = Code("SCT", "52988006", "Lesion")
 _MAY_BE_EMPTY = (
     "AccessionNumber",
     "PatientBirthDate",
@@ -131,10 +129,10 @@ def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:
     mask, parts = case.mask(), []
     for value, fit in enumerate(case.fits, 1):
         organ = fit.organ
-        parts.append((organ.title, _ANATOMY, organ.code, organ, tight(mask.holding(mask.array == value))))
+        parts.append((organ.title, ANATOMY, organ.code, organ, tight(mask.holding(mask.array == value))))
         accepted = [each.region for each in case.lesions() if each.value == value and each.decision == "accepted"]
         if accepted:
-            parts.append((f"{organ.title} lesions", _ABNORMALITY, _LESION, organ, union(case.scan_grid, accepted)))
+            parts.append((f"{organ.title} lesions", ALTERED, MASS, organ, union(case.scan_grid, accepted)))
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "LRSDSegmentation", DicomCode("123110", "DCM", "Artificial Intelligence"), __version__
     )

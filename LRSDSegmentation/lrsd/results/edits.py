@@ -1,6 +1,6 @@
 """The small part of a result: all that the user has decided, and how that turns the first mask into the present one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -48,6 +48,12 @@ class Edits:
     def overlay(self) -> list[Paint]:
         """What lies over every fit and click: an accepted lesion is part of its organ, and paint has the last word."""
         return [*(Paint(lesion.value, lesion.region) for lesion in self.lesions if lesion.accepted), *self.paint]
+
+
+def joint_status(statuses: Iterable[Status]) -> Status:
+    """A case's status from those of its organs' segments."""
+    found = set(statuses)
+    return "flagged" if "flagged" in found else "approved" if found == {"approved"} else "unreviewed"
 
 
 def mask_grid(basis: Basis, edits: Edits) -> Grid:

@@ -1,16 +1,18 @@
 """Masks that the user changed in another program, taken back into a case as paint."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from lrsd.errors import ResultError
 from lrsd.imaging.reading import read_labels
-from lrsd.imaging.regions import hull, reframe, stamp, tight
-from lrsd.imaging.segments import read_segments
+from lrsd.imaging.regions import hull, reframe, stamp, tight, without
+from lrsd.imaging.segments import Segment, read_segments
 from lrsd.imaging.volume import Grid, Volume
 from lrsd.results.case import Case
-from lrsd.results.segmentation_file import lesion_name
+from lrsd.results.edits import Status, joint_status
+from lrsd.results.segmentation_file import SEGMENT_STATUS, STATUS_TAG, lesion_name, lesion_segment_id
 
 
 def with_mask_file(case: Case, written: Case, path: Path) -> Case:
@@ -21,23 +23,51 @@ def with_mask_file(case: Case, written: Case, path: Path) -> Case:
 
 
 def with_segmentation_file(case: Case, written: Case, path: Path) -> Case:
-    """`case` with what was changed in the organs and accepted lesions of the `.seg.nrrd` of the case `written`."""
+    """`case` with changes to the organs, accepted lesions and status in the `.seg.nrrd` of the case `written`."""
     layers, segments = read_segments(path)
     _check_place(layers[0].grid, case)
-    drawn = {
-        segment.name: layers[0].holding(np.isin(layers[segment.layer].array, segment.values)) for segment in segments
-    }
+    accepted = [lesion for lesion in written.edits.lesions if lesion.accepted]
+    names = {fit.organ.name: fit.organ.title for fit in case.fits}
+    found = _matched(segments, names | {lesion_segment_id(each.id): lesion_name(each.id) for each in accepted})
     mask = layers[0].holding(np.zeros(layers[0].grid.shape, np.uint8))
+
+    def drawn(segment_id: str) -> Volume:
+        if (segment := found.get(segment_id)) is None:
+            return mask.holding(np.zeros(mask.grid.shape, bool))
+        return mask.holding(np.isin(layers[segment.layer].array, segment.values))
+
     for value, fit in enumerate(case.fits, 1):
-        if fit.organ.title not in drawn:
-            raise ResultError(f"It has no segment named {fit.organ.title}.")
-        stamp(mask, drawn[fit.organ.title], value)
-    for lesion in written.edits.lesions:
-        if (region := drawn.get(lesion_name(lesion.id))) is not None:
+        if fit.organ.name not in found:
+            raise ResultError(f"It has no segment for the {fit.organ.title.lower()}.")
+        stamp(mask, drawn(fit.organ.name), value)
+    painted = {}
+    for lesion in accepted:
+        region = tight(drawn(lesion_segment_id(lesion.id)))
+        if without(region, lesion.region).array.any() or without(lesion.region, region).array.any():
             # Segment Editor erases the organ under a lesion that is painted.
             stamp(mask, region, lesion.value)
-            case = case.with_lesion_painted(lesion.id, region)
-    return _with_changes(case, written, mask)
+            painted[lesion.id] = region
+    case = _with_changes(case.with_lesions_painted(painted), written, mask)
+    statuses = [status for name in names if (status := _status(found[name]))]
+    # An approval that the file has merely carried along does not cover its edits.
+    if len(statuses) < len(names) or joint_status(statuses) == written.status:
+        return case
+    return case.with_status(joint_status(statuses))
+
+
+def _matched(segments: Sequence[Segment], names: dict[str, str]) -> dict[str, Segment]:
+    """The segments with the IDs in `names`. One that was made anew, and so has another ID, goes by its name."""
+    ids = {name: segment_id for segment_id, name in names.items()}
+    remade = {ids[each.name]: each for each in segments if each.id not in names and each.name in ids}
+    return remade | {each.id: each for each in segments if each.id in names}
+
+
+def _status(segment: Segment) -> Status | None:
+    """None where another program has dropped the tag."""
+    tags = dict(tag.partition(":")[::2] for tag in segment.tags.split("|"))
+    if STATUS_TAG not in tags:
+        return None
+    return next((status for status, word in SEGMENT_STATUS.items() if word == tags[STATUS_TAG]), "unreviewed")
 
 
 def _with_changes(case: Case, written: Case, mask: Volume) -> Case:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from lrsd.imaging.regions import overlap, values_in, volume_ml, without
+from lrsd.imaging.regions import overlap, tight, values_in, volume_ml, without
 from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.volume import Triple, Volume, triple
 from lrsd.results.basis import Basis, Tissue
@@ -17,7 +17,9 @@ from lrsd.results.edits import Edits
 Decision = Literal["candidate", "accepted", "rejected"]
 
 _SAME_LESION_SHARE = 0.25
-"""A candidate with this share of its voxels in decided lesions is one of them, seen at another threshold."""
+"""A candidate with this share of its voxels in decided lesions may be one of them, seen at another threshold."""
+_RIND_MM = 3.0
+"""Of its rest, only what holds a ball of this radius is offered."""
 _SEED_RADIUS_MM = 4.0
 _FAINT_HU = 10.0
 _GROWTH_REACH_MM = 60.0
@@ -57,7 +59,9 @@ def find_lesions(basis: Basis, edits: Edits, organs: tuple[Volume, ...]) -> tupl
             for decided in edits.lesions:
                 if values_in(decided.region, rest).any():
                     rest = without(rest, decided.region)
-            if volume_ml(rest) >= max(LEAST_ML, (1 - _SAME_LESION_SHARE) * volume_ml(whole)):
+            if LEAST_ML <= volume_ml(rest) < (1 - _SAME_LESION_SHARE) * volume_ml(whole):
+                rest = tight(rest.holding(opened(rest, _RIND_MM)))
+            if volume_ml(rest) >= LEAST_ML:
                 candidates.append((value, rest))
     candidates.sort(key=lambda candidate: -volume_ml(candidate[1]))
 

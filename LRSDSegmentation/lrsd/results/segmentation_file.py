@@ -12,6 +12,7 @@ from lrsd.imaging.regions import bounds, hull, offset, reframe, stamp
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Code, Organ
 from lrsd.results.case import Case
+from lrsd.results.edits import Status
 from lrsd.results.nifti_files import index_to_ras
 
 ANATOMY = Code("SCT", "123037004", "Anatomical Structure")
@@ -19,7 +20,8 @@ ALTERED = Code("SCT", "49755003", "Morphologically Altered Structure")
 MASS = Code("SCT", "4147007", "Mass")
 LESION_COLOUR = (144, 238, 144)
 CANDIDATE_COLOUR = (255, 214, 64)
-SEGMENT_STATUS = {"unreviewed": "inprogress", "approved": "completed", "flagged": "flagged"}
+STATUS_TAG = "Segmentation.Status"
+SEGMENT_STATUS: dict[Status, str] = {"unreviewed": "inprogress", "approved": "completed", "flagged": "flagged"}
 
 
 def terminology(organ: Organ | None) -> str:
@@ -32,6 +34,10 @@ def terminology(organ: Organ | None) -> str:
             "Anatomic codes - DICOM master list~^^~^^",
         ]
     )
+
+
+def lesion_segment_id(number: int) -> str:
+    return f"lesion-{number}"
 
 
 def lesion_name(number: int) -> str:
@@ -61,7 +67,7 @@ def write_segmentation(case: Case, path: Path) -> None:
     for value, lesion in enumerate(accepted, 1):
         stamp(lesions, lesion.region, value)
         name = lesion_name(lesion.id)
-        segments.append(_Segment(f"lesion-{lesion.id}", name, LESION_COLOUR, 1, value, terminology(None)))
+        segments.append(_Segment(lesion_segment_id(lesion.id), name, LESION_COLOUR, 1, value, terminology(None)))
     for lesion in candidates:
         stamp(lesions, lesion.region, len(accepted) + 1)
     if candidates:
@@ -85,7 +91,7 @@ def _header(case: Case, crop: Volume, segments: list[_Segment]) -> dict[str, str
         "Segmentation_ConversionParameters": f"Reference image geometry|{';'.join(map(str, whole))};|The scan&",
     }
     for number, segment in enumerate(segments):
-        tags = {"Segmentation.Status": SEGMENT_STATUS[case.status], "TerminologyEntry": segment.terminology}
+        tags = {STATUS_TAG: SEGMENT_STATUS[case.status], "TerminologyEntry": segment.terminology}
         fields = {
             "ID": segment.id,
             "Name": segment.name,

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from lrsd.correction.clicks import Click
 from lrsd.fit import Fit
-from lrsd.imaging.regions import coarsened
+from lrsd.imaging.regions import coarser_grid
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Triple, Volume, triple
 
@@ -70,7 +70,7 @@ def _contour(organ: Volume) -> tuple[np.ndarray, np.ndarray]:
     from vtkmodules.vtkCommonDataModel import vtkImageData
     from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 
-    grid = coarsened(organ.grid, _VOXEL_MM)
+    grid = coarser_grid(organ.grid, _VOXEL_MM)
     # A layer of background all round closes the surface where the scan ends.
     share = np.pad(resample(organ, grid, fill=0.0).array, 1)
     image = vtkImageData()

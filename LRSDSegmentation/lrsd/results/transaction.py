@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from lrsd.errors import ResultError
 from lrsd.storage import flush
 
 _WHOLE = ".lrsd-new"
@@ -28,16 +29,18 @@ def transaction(folder: Path, last: str) -> Iterator[Path]:
     draft = (folder if exists else folder.parent) / (prefix + secrets.token_hex(4))
     draft.mkdir(parents=True)
     try:
-        yield draft
-        for file in draft.iterdir():
-            flush(file)
-        if not exists:
-            draft.rename(folder)
-            return
-        for file in draft.iterdir():
-            _check_replaceable(folder / file.name)
+        with _unless_swept(draft, folder):
+            yield draft
+            for file in draft.iterdir():
+                flush(file)
+            if not exists:
+                draft.rename(folder)
+                return
+            for file in draft.iterdir():
+                _check_replaceable(folder / file.name)
         try:
-            draft.rename(folder / _WHOLE)
+            with _unless_swept(draft, folder):
+                draft.rename(folder / _WHOLE)
             settle(folder, last)
         except KeyboardInterrupt:
             settle(folder, last)
@@ -61,6 +64,17 @@ def settle(folder: Path, last: str) -> None:
         for file in files:
             file.replace(folder / file.name)
         whole.rmdir()
+
+
+@contextmanager
+def _unless_swept(draft: Path, folder: Path) -> Iterator[None]:
+    """Name the cause if a failure comes from another writer's `_sweep`."""
+    try:
+        yield
+    except OSError as cause:
+        if draft.exists():
+            raise
+        raise ResultError(f"Another program began to write to {folder}, so nothing was saved. Try again.") from cause
 
 
 def _check_replaceable(path: Path) -> None:

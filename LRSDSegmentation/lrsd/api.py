@@ -14,7 +14,7 @@ from lrsd.choices import choose_settings
 from lrsd.errors import InputError, ModelError, OrganNotFoundError
 from lrsd.fit import Fit
 from lrsd.imaging.itk_files import volume_of
-from lrsd.imaging.reading import case_label, read_scan
+from lrsd.imaging.reading import default_label, read_scan
 from lrsd.imaging.scan import Scan, check_gaps, check_window, checked_scan
 from lrsd.imaging.volume import Triple, Volume, triple
 from lrsd.model.files import load_models
@@ -65,7 +65,7 @@ def segment(
         with _offering_others(each, [other for other, _ in jobs]):
             fits.append(fit_organ(checked.volume, each, settings, inside=point, progress=told))
     if label is None:
-        label = case_label(scan) if isinstance(scan, str | Path) else "Unnamed case"
+        label = default_label(scan) if isinstance(scan, str | Path) else "Unnamed case"
     return _case(checked, fits, label)
 
 

@@ -9,14 +9,17 @@ import pytest
 
 import lrsd
 from lrsd import api, executors
-from lrsd.batch.ledger import Ledger
+from lrsd.batch.ledger import Item, Ledger
 from lrsd.batch.listing import list_results
+from lrsd.batch.running import _stamp
+from lrsd.batch.sheet import summarise
+from lrsd.errors import ResultError
 from lrsd.imaging.reading import write_volume
 from lrsd.model.files import load_models
 from lrsd.settings import DEFAULT
 from support.cluster import cluster
 from support.commands import ORGAN, ROUGH_TRAINING, refusal, run, succeeds
-from support.dicom import identifiers_in, write_series
+from support.dicom import identifiers_in, save, slices_of, write_series
 from support.result_checks import contents
 from support.scans import phantom
 from support.waiting import wait_until
@@ -124,6 +127,35 @@ def test_scans_whose_names_differ_only_in_suffix_or_case_keep_their_folders_as_m
     ledger.enter(tmp_path, [tmp_path / name for name in ("A.mha", "a.nii", "a.nrrd", "index.html.nii")])
     folders = {key: item.folder for key, item in ledger.items.items()}
     assert folders == {"a.nrrd": "a", "A.mha": "A-2", "a.nii": "a-3", "index.html.nii": "index.html-2"}
+
+
+def test_folders_named_by_identifiers_stay_distinct_and_resumable_under_neutral_names(tmp_path):
+    slices = slices_of(phantom())[:2]
+    scans = [save(slices, tmp_path / name) for name in ("MRN7340021/portal", "Zzyzx/portal", "2.25.8811220033")]
+    ledger = Ledger("liver", DEFAULT, ())
+    assert ledger.enter(tmp_path, scans) == ledger.enter(tmp_path, scans[::-1])
+    assert len({item.label for item in ledger.items.values()}) == len(ledger.items) == 3
+    assert not identifiers_in(repr(ledger))
+
+
+def test_a_series_whose_files_are_overwritten_gets_another_stamp(tmp_path):
+    (file := tmp_path / "study" / "001.dcm").parent.mkdir()
+    file.write_text("one")
+    before = _stamp(tmp_path)
+    assert _stamp(tmp_path) == before
+    file.write_text("another")
+    assert _stamp(tmp_path) != before
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "index.html"])
+def test_summarising_replaces_its_own_lists_and_not_the_users(tmp_path, name):
+    ledger = Ledger("liver", DEFAULT, (), {"a.nii": Item("a", "a")})
+    ledger.save(tmp_path)
+    assert summarise(tmp_path) == summarise(tmp_path)
+    (tmp_path / name).write_text("case,my notes")
+    with pytest.raises(ResultError, match=f"{name} of your own"):
+        summarise(tmp_path)
+    assert (tmp_path / name).read_text() == "case,my notes"
 
 
 def test_a_batch_refuses_what_would_mix_or_lose_work(root, own_model, tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import tempfile
 from dataclasses import replace
 
@@ -264,3 +265,20 @@ def test_a_folder_yields_its_files_zips_and_series_and_nothing_else(tmp_path):
     for name in ("report.json", "mask.nii.gz"):
         (tmp_path / "result" / name).write_text("x")
     assert [case_label(path) for path in find_scans(tmp_path)] == ["a", "b", "c", "d", "arterial", "portal"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "field"),
+    [
+        (".nrrd", "space directions"),
+        (".nhdr", "space directions"),
+        (".mha", "ElementSpacing"),
+        (".mhd", "ElementSpacing"),
+    ],
+)
+def test_a_header_without_spacing_is_refused(tmp_path, suffix, field):
+    path = written(CLEAN, tmp_path / f"ct{suffix}")
+    assert_same(read_scan(path).volume, CLEAN)
+    path.write_bytes(re.sub(rb"(?m)^(space( \w+)?:|ElementSpacing).*\n", b"", path.read_bytes()))
+    with pytest.raises(InputError, match=f'lacks "{field}"'):
+        read_scan(path)

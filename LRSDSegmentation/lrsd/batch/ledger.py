@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lrsd import storage
 from lrsd.errors import ResultError
-from lrsd.imaging.reading import case_label
+from lrsd.imaging.reading import case_label, without_identifiers
 from lrsd.settings import Settings
 
 LEDGER, TABLE, SHEET = "batch.zip", "summary.csv", "index.html"
@@ -22,7 +22,7 @@ class Item:
     folder: str
     """The name of its result folder."""
     stamp: str = ""
-    """The scan's size and time when it was last matched to its result."""
+    """The sizes and times of the scan's files when it was last matched to its result."""
     refusal: str | None = None
 
     def __post_init__(self) -> None:
@@ -36,15 +36,16 @@ class Ledger:
     settings: Settings
     model_hashes: tuple[str, ...]
     items: dict[str, Item] = field(default_factory=dict)
-    """By the scan's path within the folder of scans."""
+    """By the key of `key_and_label`."""
 
     def enter(self, folder: Path, scans: Sequence[Path]) -> dict[str, Path]:
         """Give each new scan a result folder that no other has or had. Returns the scans by their keys in `items`."""
-        keyed = {scan.relative_to(folder).as_posix(): scan for scan in scans}
+        keyed = {}
         taken = {name.casefold() for name in (LEDGER, TABLE, SHEET, *(item.folder for item in self.items.values()))}
-        for key, scan in keyed.items():
+        for scan in scans:
+            key, label = key_and_label(folder, scan)
+            keyed[key] = scan
             if key not in self.items:
-                label = "/".join([*Path(key).parts[:-1], case_label(scan)])
                 stem = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", label)[-_LONGEST_NAME:].strip(". ") or "scan"
                 names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
                 name = next(name for name in names if name.casefold() not in taken)
@@ -54,6 +55,12 @@ class Ledger:
 
     def save(self, output: Path) -> None:
         storage.save(self, output / LEDGER, kind="batch", version=_VERSION)
+
+
+def key_and_label(folder: Path, scan: Path) -> tuple[str, str]:
+    """A scan's path within `folder`, with and without its suffix. Neither holds a DICOM identifier."""
+    *parts, name = without_identifiers(scan, [*scan.relative_to(folder).parts, case_label(scan)])
+    return "/".join(parts) or ".", "/".join([*parts[:-1], name])
 
 
 def read_ledger(output: Path) -> Ledger | None:

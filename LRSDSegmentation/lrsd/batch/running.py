@@ -1,13 +1,14 @@
 """Running a batch, or the rest of one."""
 
+import hashlib
 from concurrent.futures import Executor, Future, as_completed
 from dataclasses import replace
 from pathlib import Path
 
 from lrsd import api
-from lrsd.batch.ledger import SHEET, TABLE, Ledger, read_ledger
+from lrsd.batch.ledger import Ledger, read_ledger
 from lrsd.batch.listing import Entry, read_entry
-from lrsd.batch.sheet import summarise
+from lrsd.batch.sheet import check_lists, summarise
 from lrsd.choices import choose_settings
 from lrsd.errors import InputError, LrsdError, ResultError
 from lrsd.executors import given_or_local
@@ -39,6 +40,7 @@ def segment_folder(
     if folder.is_relative_to(output):
         raise InputError("The output folder holds the scans. Choose a folder that is for the results alone.")
     check_folder(output)
+    check_lists(output)
     ledger = _ledger(output, organ, model, settings)
     progress("Looking for scans", 0.0)
     scans = ledger.enter(folder, [scan for scan in find_scans(folder) if not scan.is_relative_to(output)])
@@ -75,10 +77,6 @@ def _ledger(output: Path, organ: str, model: Path | None, settings: Settings) ->
     new = Ledger(organ, settings, tuple(each.hash for each in api.models_for(organ, model, settings)))
     earlier = read_ledger(output)
     if earlier is None:
-        if taken := [name for name in (TABLE, SHEET) if (output / name).exists()]:
-            raise ResultError(
-                f"{output} already holds {taken[0]}, which the batch would replace. Choose another folder."
-            )
         return new
     if not any(is_result(output / item.folder) for item in earlier.items.values()):
         return new
@@ -93,10 +91,11 @@ def _ledger(output: Path, organ: str, model: Path | None, settings: Settings) ->
 def _stamp(scan: Path) -> str:
     """Changes when the scan may have. A scan that cannot be reached says why when it is read."""
     try:
-        stat = scan.stat()
+        files = sorted(file for file in scan.rglob("*") if file.is_file()) if scan.is_dir() else [scan]
+        stats = [(file.relative_to(scan).as_posix(), file.stat()) for file in files]
     except OSError:
         return "unreachable"
-    return f"{stat.st_size} {stat.st_mtime_ns}"
+    return hashlib.sha256(ascii([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]).encode()).hexdigest()
 
 
 def _segment(scan: Path, target: Path, label: str, organ: str, model: Path | None, settings: Settings) -> None:

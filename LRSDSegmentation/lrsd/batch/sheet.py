@@ -19,6 +19,8 @@ _FIGURES = (
     *("organ", "volume_ml", "incomplete", "mean_hu"),
     *("candidate_count", "candidate_ml", "lesion_count", "lesion_ml", "burden_percent"),
 )
+_COLUMNS = ("case", "verdict", "status", *_FIGURES, "reasons", "folder")
+_TITLE = "<title>Segmented scans</title>"
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5em; color: #1b1f23; background: #f5f6f8 }
 main { display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)) }
@@ -39,10 +41,24 @@ def summarise(folder: Path | str) -> list[Entry]:
     entries = list_cases(folder)
     if not entries:
         raise ResultError(f"{folder} holds no result folders. Choose the output folder of a batch.")
+    check_lists(folder)
     _table(entries).write_csv(folder / TABLE)
     with replacing(folder / SHEET) as partial:
         partial.write_text(_page(entries), encoding="utf-8", errors="replace")
     return entries
+
+
+def check_lists(folder: Path) -> None:
+    """Refuse to replace a file that has the name of one of the two lists, and does not begin as they do."""
+    for name, mark in ((TABLE, ",".join(_COLUMNS)), (SHEET, _TITLE)):
+        if (folder / name).exists():
+            with (folder / name).open("rb") as file:
+                start = file.read(1024).decode(errors="replace")
+            if not any(line.lstrip("\ufeff") == mark for line in start.splitlines()):
+                raise ResultError(
+                    f"{folder} already holds a {name} of your own, which would be replaced. "
+                    "Rename it, or choose another folder."
+                )
 
 
 def tally(entries: Sequence[Entry]) -> str:
@@ -61,14 +77,14 @@ def _table(entries: Sequence[Entry]) -> Table:
         for organ in entry.organs or [None]:
             figures = [getattr(organ, name, None) for name in _FIGURES]
             rows.append([entry.label, entry.verdict, status, *figures, " ".join(entry.reasons), folder])
-    return Table(["case", "verdict", "status", *_FIGURES, "reasons", "folder"], rows)
+    return Table(list(_COLUMNS), rows)
 
 
 def _page(entries: Sequence[Entry]) -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>Segmented scans</title>\n<style>{_STYLE}</style>\n<h1>Segmented scans</h1>\n"
+        f"{_TITLE}\n<style>{_STYLE}</style>\n<h1>Segmented scans</h1>\n"
         f"<p>{tally(entries)} Doubtful cases come first, approved ones last. "
         f'The figures are in <a href="{TABLE}">{TABLE}</a>. For research only; not a medical device.</p>\n'
         f"<main>\n{''.join(map(_card, entries))}</main>\n</html>\n"

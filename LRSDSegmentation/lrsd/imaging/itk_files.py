@@ -22,6 +22,11 @@ _BEFORE_COMPRESSED_VOXELS = re.compile(
     rb"(?:NRRD(?:[^\r\n]+\r?\n)+\r?\n)?(?=\x1f\x8b\x08)"
     rb"|(?:[ -~]+\r?\n)*?CompressedData = True\r?\n(?:[^\r\n]+\r?\n)*?ElementDataFile = LOCAL\r?\n"
 )
+_SPACING_FIELDS = {
+    "NrrdImageIO": ("space directions", rb"(?i)^space ?directions: "),
+    "MetaImageIO": ("ElementSpacing", rb"^\s*Element(Spacing|Size)\s*[=:]"),
+}
+_HEADER_BYTES = 1 << 18
 _NIFTI_HEADER_BYTES = 352
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 _ASCII_ONLY = sys.platform == "win32"
@@ -64,15 +69,27 @@ def read_image(path: Path) -> sitk.Image:
         reader.ReadImageInformation()
         check_shape(reader.GetSize()[::-1])
         check_shape((*reader.GetSize()[:2], reader.GetSize()[2] * reader.GetNumberOfComponents()))
+        _check_spacing_is_given(path)
         image = reader.Execute()
     _check_sum(path, sitk.GetArrayViewFromImage(image).nbytes)
     return image
 
 
+def _check_spacing_is_given(path: Path) -> None:
+    """ITK would take 1 mm, and every volume would be wrong."""
+    field, pattern = _SPACING_FIELDS[READERS[path.suffix.lower()]]
+    with path.open("rb") as file:
+        if not re.search(pattern, file.read(_HEADER_BYTES), re.MULTILINE):
+            raise InputError(
+                f'The header of {path.name} lacks "{field}", so the size and direction of its voxels are unknown. '
+                "Export it again with its geometry."
+            )
+
+
 def _check_sum(path: Path, size: int) -> None:
     """Fail on damage to a file's compressed voxels, of which ITK would return whatever came out."""
     with path.open("rb") as file:
-        header = _BEFORE_COMPRESSED_VOXELS.match(file.read(1 << 18))
+        header = _BEFORE_COMPRESSED_VOXELS.match(file.read(_HEADER_BYTES))
         if header is None:
             return
         file.seek(header.end())

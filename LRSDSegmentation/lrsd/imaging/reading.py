@@ -1,7 +1,7 @@
 """Scans and label maps from the files that users bring."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
@@ -72,22 +72,24 @@ def _read_volume(path: Path) -> tuple[Volume, Rescale]:
 @contextmanager
 def refusing_damage(path: Path) -> Iterator[None]:
     """Turn the libraries' failures into refusals. Their own words stay out, as they may quote a header."""
-    name = path.name
     try:
-        name = case_label(path)
         if not path.exists():
             raise InputError(f"There is no file or folder {path}. Check the path.")
         if path.is_file() and path.stat().st_size == 0:
-            raise InputError(f"The file of {name} is empty. Copy or export it again.")
+            raise InputError(f"The file of {default_label(path)} is empty. Copy or export it again.")
         yield
     except PermissionError:
-        raise InputError(f"There is no permission to read {name}. Copy it to a folder of your own.") from None
+        raise InputError(
+            f"There is no permission to read {default_label(path)}. Copy it to a folder of your own."
+        ) from None
     except MemoryError:
-        raise InputError(f"There is not enough memory to read {name}. Close other programs, or crop it.") from None
+        raise InputError(
+            f"There is not enough memory to read {default_label(path)}. Close other programs, or crop it."
+        ) from None
     except (OSError, EOFError, RuntimeError, ValueError, KeyError, zlib.error, BadZipFile):
         raise InputError(
-            f"{name} cannot be read: the file is truncated or damaged, lacks its data file, or is not what its "
-            "suffix says. Copy or export it again."
+            f"{default_label(path)} cannot be read: the file is truncated or damaged, lacks its data file, or is "
+            "not what its suffix says. Copy or export it again."
         ) from None
 
 
@@ -98,6 +100,23 @@ def case_label(path: Path | str) -> str:
         if path.name.lower().endswith(suffix):
             return path.name[: -len(suffix)]
     return (path.parent if path.is_file() else path).resolve().name
+
+
+def default_label(path: Path | str) -> str:
+    """What outputs call a scan: its `case_label`, unless that would carry a DICOM identifier into them."""
+    try:
+        return without_identifiers(Path(path), [case_label(path)])[0]
+    except (OSError, RuntimeError, ValueError):
+        return "the scan"
+
+
+def without_identifiers(scan: Path, names: Sequence[str]) -> list[str]:
+    """The names of a scan and of folders above it, with a neutral code for those taken from its DICOM header."""
+    if is_volume_file(scan):
+        return list(names)
+    from lrsd.imaging.dicom_names import neutral_names
+
+    return neutral_names(scan, names)
 
 
 def find_scans(folder: Path | str) -> list[Path]:

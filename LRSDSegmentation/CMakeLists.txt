@@ -12,6 +12,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/overlays.py
   LRSDSegmentationLib/packages.py
   LRSDSegmentationLib/panel.py
+  LRSDSegmentationLib/placement.py
   LRSDSegmentationLib/process.py
   LRSDSegmentationLib/result.py
   LRSDSegmentationLib/run.py
@@ -85,6 +86,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/imaging/denoising.py
   lrsd/imaging/dicom.py
   lrsd/imaging/dicom_files.py
+  lrsd/imaging/dicom_names.py
   lrsd/imaging/dicom_pixels.py
   lrsd/imaging/dicom_series.py
   lrsd/imaging/dicom_slices.py

@@ -26,6 +26,8 @@ class Cohort:
             )
         self.index = 0
         self.result: Result | None = None
+        self.unsaved: list[str] = []
+        """The labels of the cases that left the scene with changes that their folders lack."""
         self._session = session
         self._stored = b""
 
@@ -58,10 +60,16 @@ class Cohort:
         self._stored = edits
 
     def close(self) -> None:
+        """A segmentation that the user has added segments to stays in the scene, since no folder holds those."""
         self.save()
-        if self.result is not None:
-            self._session.remove(self.result)
-        self.result = None
+        result, self.result = self.result, None
+        if result is None:
+            return
+        if not inScene(result.node):
+            if _editsOf(result.case) != self._stored:
+                self.unsaved.append(result.case.label)
+        elif not result.addedSegments:
+            self._session.remove(result)
 
 
 def _editsOf(case: Case) -> bytes:

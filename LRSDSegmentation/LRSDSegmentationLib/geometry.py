@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from vtk.util import numpy_support
 
 from lrsd.imaging.volume import Grid, Volume, triple
+from lrsd.results.nifti_files import index_to_ras
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
 
@@ -17,9 +18,7 @@ def flipped(points: ArrayLike) -> np.ndarray:
 
 
 def ijkToRas(grid: Grid) -> vtk.vtkMatrix4x4:
-    matrix = np.eye(4)
-    matrix[:3] = flipped([*grid.steps[::-1], grid.origin]).T
-    return slicer.util.vtkMatrixFromArray(matrix)
+    return slicer.util.vtkMatrixFromArray(index_to_ras(grid))
 
 
 def imageOf(volume: Volume) -> slicer.vtkOrientedImageData:

@@ -13,7 +13,7 @@ from lrsd.errors import LrsdError
 from lrsd.settings import Settings
 
 REGISTRATION = ["itk-elastix>=0.21"]
-TRAINING = [*REGISTRATION, "nibabel>=5.2", "scikit-learn>=1.7", "threadpoolctl>=3.1"]
+TRAINING = [*REGISTRATION, "nibabel>=5.2", "pydicom>=3.0", "scikit-learn>=1.7", "threadpoolctl>=3.1"]
 FILES = ["matplotlib>=3.9", "nibabel>=5.2"]
 """For result folders and reports."""
 

@@ -22,10 +22,11 @@ class Panel(slicer.util.VTKObservationMixin):
         self.session = session
         self.advanced = advanced = AdvancedSection(ui, session)
         self.segment, self.training = SegmentSection(ui, session, advanced.choices), TrainingSection(ui, session)
+        self._review = ReviewSection(ui, session)
         self._ofResult: tuple[Section, ...] = (
             InspectSection(ui, session),
             CorrectSection(ui, session),
-            ReviewSection(ui, session),
+            self._review,
         )
         self._sections = (self.segment, StepsSection(ui, session), *self._ofResult, advanced, self.training)
         self._shown: Result | None = None
@@ -47,6 +48,7 @@ class Panel(slicer.util.VTKObservationMixin):
     def exit(self) -> None:
         """Other modules get the views as they were, with the segmentation alone."""
         self.session.inView = False
+        self._review.saveCohort()
         self.removeObservers()
         for section in self._sections:
             section.leave()

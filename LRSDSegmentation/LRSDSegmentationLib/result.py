@@ -11,16 +11,13 @@ from lrsd.imaging.regions import hull, stamp, tight, without
 from lrsd.imaging.volume import Volume
 from lrsd.results.case import Case
 from lrsd.results.history import History
-from lrsd.results.segmentation_file import LESION_COLOUR, terminology
-from LRSDSegmentationLib import sceneState
+from lrsd.results.segmentation_file import LESION_COLOUR, lesion_name, lesion_segment_id, terminology
+from LRSDSegmentationLib import placement, sceneState
 from LRSDSegmentationLib.geometry import fillVolumeNode
-from LRSDSegmentationLib.nodes import addNode, removeNode
+from LRSDSegmentationLib.nodes import addNode, removeNode, setParent
+from LRSDSegmentationLib.scans import rigidParent
 from LRSDSegmentationLib.segments import Segments, sameRegion
 from LRSDSegmentationLib.table import fillTable
-
-
-def lesionSegmentId(number: int) -> str:
-    return f"lesion-{number}"
 
 
 class Result:
@@ -34,6 +31,8 @@ class Result:
         """What the segments held when they last agreed with the case."""
         self._status = case.status
         self._basis = case.basis
+        self._sharedParent = self.parent
+        """The transform that the result had when it last lay on its scan."""
         self.writing = False
         """While true, changes to the segments are ours."""
 
@@ -54,6 +53,7 @@ class Result:
             if volume is not None:
                 node.SetNodeReferenceID(sceneState.VOLUME, volume.GetID())
                 node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), volume.GetID())
+                placement.remember(node, volume)
             sceneState.storeCase(node, case)
             sceneState.addPart(
                 node, sceneState.TABLE, "vtkMRMLTableNode", _("{result} volumes").format(result=node.GetName())
@@ -90,9 +90,33 @@ class Result:
             node = sceneState.addPart(self.node, sceneState.VOLUME, "vtkMRMLScalarVolumeNode", name)
             fillVolumeNode(node, self.case.ct)
             node.CreateDefaultDisplayNodes()
+            placement.remember(self.node, node)
         return self.volume
 
+    @property
+    def addedSegments(self) -> list[str]:
+        """The names of the segments that the user has added. They are no part of the case."""
+        segmentation = self.node.GetSegmentation()
+        ids = [name for name in segmentation.GetSegmentIDs() if name not in self._regions]
+        return [segmentation.GetSegment(name).GetName() for name in ids]
+
+    def followScan(self) -> None:
+        """Take on the scan's rigid transform, unless the user has given the result another."""
+        volume = self.volume
+        if placement.liesOnScan(self.node, volume, self.parent):
+            self._sharedParent = self.parent
+        elif self.parent is self._sharedParent and placement.liesOnScan(self.node, volume, rigidParent(volume)):
+            setParent(self.node, rigidParent(volume))
+            self._sharedParent = self.parent
+
     def edit(self, change: Callable[[Case], Case]) -> None:
+        if not placement.liesOnScan(self.node, self.volume, self.parent):
+            raise ResultError(
+                _(
+                    "The scan and this result were moved apart, so an edit would land in the wrong place. "
+                    "Undo that transform, or segment again."
+                )
+            )
         self.takeInPainting()
         self.history.push(change(self.case))
         self._show()
@@ -118,12 +142,12 @@ class Result:
         status = self._segments.status(self.organIds)
         if not painted and status == self._status:
             return
-        case = self.case
+        lesions = {each.id: lesion_segment_id(each.id) for each in self.case.edits.lesions}
+        case = self.case.with_lesions_painted(
+            {number: found[name] for number, name in lesions.items() if name in painted}
+        )
         if set(painted) & set(self.organIds):
             case = case.with_painted(self._paintedMask(found, painted))
-        for lesion in self.case.edits.lesions:
-            if (name := lesionSegmentId(lesion.id)) in painted:
-                case = case.with_lesion_painted(lesion.id, found[name])
         self.history.push(case if status == self._status else case.with_status(status))
         self._regions, self._status = found, status
         self._show()
@@ -134,7 +158,7 @@ class Result:
         mask = Volume(np.zeros(grid.shape, np.uint8), grid)
         # Segment Editor's default is to erase the organ under a brush that paints a lesion. Nobody means that.
         for lesion in self.case.edits.lesions:
-            if (name := lesionSegmentId(lesion.id)) in painted:
+            if (name := lesion_segment_id(lesion.id)) in painted:
                 stamp(mask, found[name], lesion.value)
         organs = list(enumerate(self.organIds, 1))
         for value, name in organs:
@@ -179,12 +203,12 @@ class Result:
                 self._segments.add(name, fit.organ.title, fit.organ.colour, terminology(fit.organ))
                 self.node.GetDisplayNode().SetSegmentOpacity3D(name, 0.6)
         for lesion in self.case.edits.lesions:
-            if (name := lesionSegmentId(lesion.id)) in missing:
-                self._segments.add(name, _("Mass {number}").format(number=lesion.id), LESION_COLOUR, terminology(None))
+            if (name := lesion_segment_id(lesion.id)) in missing:
+                self._segments.add(name, lesion_name(lesion.id), LESION_COLOUR, terminology(None))
         return missing | (regions.keys() - self._regions.keys())
 
 
 def _regionsOf(case: Case) -> dict[str, Volume]:
     mask = tight(case.mask())
     organs = {fit.organ.name: tight(mask.holding(mask.array == value)) for value, fit in enumerate(case.fits, 1)}
-    return organs | {lesionSegmentId(each.id): tight(each.region) for each in case.edits.lesions if each.accepted}
+    return organs | {lesion_segment_id(each.id): tight(each.region) for each in case.edits.lesions if each.accepted}

@@ -72,6 +72,8 @@ class SceneResults:
                 self._giveUp(node, error)
             else:
                 self._takeIn(self._results[node])
+        for result in self._results.values():
+            result.followScan()
         return arrived
 
     def takeInPainting(self) -> None:

@@ -24,6 +24,7 @@ EDITS = "LRSD.Edits"
 STATE, TABLE, VOLUME = "LRSD.State", "LRSD.Table", "LRSD.Volume"
 """The roles in which a result refers to other nodes."""
 _PART = "LRSD.Part"
+"""An attribute that holds the node's own ID, which tells it from the user's clones of it."""
 
 
 def resultNodes() -> list[slicer.vtkMRMLSegmentationNode]:
@@ -33,15 +34,20 @@ def resultNodes() -> list[slicer.vtkMRMLSegmentationNode]:
 def addPart(segmentation: slicer.vtkMRMLNode, role: str, className: str, name: str) -> slicer.vtkMRMLNode:
     """A node that is saved with a result, and goes when the result does."""
     node = addNode(className, name, segmentation.GetParentTransformNode())
-    node.SetAttribute(_PART, role)
+    node.SetAttribute(_PART, node.GetID())
+    segmentation.SetNodeReferenceID(_PART + role, node.GetID())
     segmentation.SetNodeReferenceID(role, node.GetID())
     return node
 
 
 def removeUnusedParts() -> None:
     used = {node.GetNodeReferenceID(role) for node in resultNodes() for role in (STATE, TABLE, VOLUME)}
+    owned = {node.GetNodeReferenceID(_PART + role) for node in resultNodes() for role in (STATE, TABLE, VOLUME)}
     for node in list(slicer.mrmlScene.GetNodes()):
-        if node.GetAttribute(_PART) and node.GetID() not in used:
+        if node.GetID() in owned:
+            # Loading a scene into another may change IDs. References follow, and attributes do not.
+            node.SetAttribute(_PART, node.GetID())
+        elif node.GetAttribute(_PART) == node.GetID() and node.GetID() not in used:
             removeNode(node)
 
 

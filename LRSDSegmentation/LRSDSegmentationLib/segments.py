@@ -6,7 +6,7 @@ import vtk
 
 from lrsd.imaging.regions import hull, offset, reframe, tight, union
 from lrsd.imaging.volume import Grid, Volume
-from lrsd.results.edits import Status
+from lrsd.results.edits import Status, joint_status
 from LRSDSegmentationLib.geometry import ijkToRas, imageOf, volumeOf
 
 _Logic = slicer.vtkSlicerSegmentationsModuleLogic
@@ -92,8 +92,9 @@ class Segments:
             raise RuntimeError(f"Slicer did not take segment {segmentId}")
 
     def status(self, segmentIds: list[str]) -> Status:
-        found = {_Logic.GetSegmentStatus(segment) for segment in map(self.get, segmentIds) if segment is not None}
-        return "flagged" if _Logic.Flagged in found else "approved" if found == {_Logic.Completed} else "unreviewed"
+        names = {code: status for status, code in _STATUSES.items()}
+        found = [_Logic.GetSegmentStatus(segment) for segment in map(self.get, segmentIds) if segment is not None]
+        return joint_status(names.get(code, "unreviewed") for code in found)
 
     def setStatus(self, segmentId: str, status: Status) -> None:
         _Logic.SetSegmentStatus(self.get(segmentId), _STATUSES[status])

@@ -36,6 +36,8 @@ class Session(slicer.util.VTKObservationMixin):
         self.inView = False
         """The panel is open. Until it is, what others load into the scene does not change the views."""
         self.listeners: list[Callable[[], None]] = []
+        self.beforeSceneCloses: list[Callable[[], None]] = []
+        self._watched: tuple[slicer.vtkMRMLScalarVolumeNode, int] | None = None
         self._results = SceneResults(self.notify)
         self._knownScans: set[slicer.vtkMRMLScalarVolumeNode] = set()
         self._afterNodes = Later(self._followScene)
@@ -135,6 +137,7 @@ class Session(slicer.util.VTKObservationMixin):
         self._endRun("")
         self.worker.stop()
         self.removeObservers()
+        self._watch(None)
         self._afterNodes.cancel()
         self._results.clear()
         sharedSession.cache_clear()
@@ -148,6 +151,7 @@ class Session(slicer.util.VTKObservationMixin):
                 else _("Another scan was selected, so the run was stopped.")
             )
         self.volume, self.selected = volume, node
+        self._watch(volume)
         if volume is None:
             return
         views.showScan(volume)
@@ -155,6 +159,14 @@ class Session(slicer.util.VTKObservationMixin):
         if current is not None:
             views.suitWindow(volume, current.case.fits[0].organ)
         self._results.showOnly(volume, current)
+
+    def _watch(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        """Notice a transform that is put on the scan. VTKObservationMixin would hold on to each scan for good."""
+        if self._watched is not None:
+            self._watched[0].RemoveObserver(self._watched[1])
+        self._watched = None
+        if volume is not None:
+            self._watched = volume, volume.AddObserver(volume.TransformModifiedEvent, self._afterNodes.request)
 
     def _add(self, result: Result) -> Result:
         self._results.add(result)
@@ -201,6 +213,9 @@ class Session(slicer.util.VTKObservationMixin):
 
     def _onSceneClosing(self, _caller: object, _event: str) -> None:
         self._endRun(_("The scene was closed, so the run was stopped."))
+        for listener in self.beforeSceneCloses:
+            listener()
+        self._watch(None)
         self._results.clear()
         self.volume = self.selected = None
         self.notify()

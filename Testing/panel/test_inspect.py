@@ -80,7 +80,7 @@ def test_an_accepted_lesion_is_a_mass_within_the_organ_that_no_threshold_changes
     assert mass.any() and phantom.segment_array("liver")[mass].all()
 
     phantom.slide("thresholdSlider", 90)
-    assert [row[0] for row in phantom.rows()] == ["Mass 2"]
+    assert [row[0] for row in phantom.rows()] == ["Lesion 2"]
     assert np.array_equal(phantom.segment_array("lesion-2"), mass)
 
 
@@ -122,3 +122,11 @@ def test_painting_a_mass_grows_it_and_leaves_the_organ_under_it(phantom, overwri
     assert np.array_equal(phantom.segment_array("lesion-1"), mass | stroke.array)
     assert np.array_equal(phantom.segment_array("liver"), organ)
     assert phantom.case.lesions()[0].region.array.sum() == (mass | stroke.array).sum()
+
+
+def test_the_warning_stays_as_long_as_the_corrected_image_is_shown(phantom):
+    phantom.press("correctedBox")
+    phantom.slide("thresholdSlider", 50)
+    assert "not the scan" in phantom.ui.inspectMessage.text
+    phantom.press("correctedBox")
+    assert phantom.ui.inspectMessage.text == ""

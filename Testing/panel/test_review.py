@@ -97,6 +97,15 @@ def test_a_saved_result_is_replaced_only_with_consent(phantom, cohort):
     assert read_result(cohort / "a").label == "Phantom"
 
 
+def test_another_patients_result_of_the_same_label_is_not_offered_for_replacing(phantom, tmp_path):
+    other = phantoms.case(grid=phantoms.COARSE, spacing=4.0)
+    write_result(other, tmp_path / "Phantom")
+    for chosen in (tmp_path, tmp_path / "Phantom"):
+        phantom.press("saveFolderButton", chosen)
+        assert phantom.ui.reviewMessage.text.endswith(str(tmp_path / "Phantom-2"))
+    assert read_result(tmp_path / "Phantom").fingerprint == other.fingerprint
+
+
 def test_packages_for_files_are_asked_for_when_first_needed_and_slicers_own_are_held_still(phantom, tmp_path):
     phantom.user.missing_packages, phantom.user.confirms = {"matplotlib"}, False
     phantom.press("saveReportButton", tmp_path / "report.html")
@@ -136,6 +145,34 @@ def test_a_cohort_is_walked_doubtful_first_and_each_case_is_saved_as_it_is_left(
     clinician.press("nextCaseButton")
     assert clinician.node_ids() == empty and not clinician.ui.cohortBar.visible
     assert (cohort / "a" / "state.zip").stat().st_mtime_ns == untouched
+
+
+def test_segments_that_the_clinician_added_stay_in_the_scene_and_are_named(clinician, cohort):
+    clinician.press("openCohortButton", cohort)
+    node = clinician.node
+    node.GetSegmentation().AddEmptySegment("mine", "Portal vein")
+    clinician.press("saveFolderButton", cohort / "b")
+    assert "Portal vein" in clinician.ui.reviewMessage.text
+    clinician.press("nextCaseButton")
+    assert slicer.mrmlScene.IsNodePresent(node) and clinician.case.label == "A good one"
+    assert "Portal vein" in clinician.ui.reviewMessage.text and "stays in the scene" in clinician.ui.reviewMessage.text
+
+
+def test_a_cohort_case_is_saved_when_the_module_is_left_or_the_scene_closes(clinician, cohort):
+    clinician.press("openCohortButton", cohort)
+    clinician.slide("thresholdSlider", 50)
+    clinician.press("editorButton")
+    clinician.widget.exit()
+    threshold = read_result(cohort / "b").threshold_hu
+    clinician.paint("liver", STROKE, wait=False)
+    slicer.mrmlScene.Clear()
+    clinician.widget.enter()
+    assert (threshold, len(read_result(cohort / "b").edits.paint)) == (50, 1)
+    clinician.press("nextCaseButton")
+    clinician.slide("thresholdSlider", 40)
+    slicer.mrmlScene.RemoveNode(clinician.node)
+    clinician.press("nextCaseButton")
+    assert "not saved: A good one" in clinician.ui.reviewMessage.text
 
 
 def test_a_cohort_case_that_was_changed_elsewhere_is_not_saved_over(clinician, cohort):
@@ -212,6 +249,16 @@ def test_deleting_a_result_takes_its_nodes_and_its_memory_with_it(clinician):
     clinician.wait()
     assert [each() for each in held] == [None, None]
     assert clinician.node_ids() == before and not clinician.ui.approveButton.enabled
+
+
+def test_the_users_clone_of_a_results_table_outlives_the_result(phantom):
+    (table,) = slicer.util.getNodesByClass("vtkMRMLTableNode")
+    clone = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode")
+    clone.CopyContent(table)
+    assert clone.GetAttributeNames() == table.GetAttributeNames()
+    slicer.mrmlScene.RemoveNode(phantom.node)
+    phantom.wait()
+    assert slicer.util.getNodesByClass("vtkMRMLTableNode") == [clone]
 
 
 def test_a_result_outlives_its_scan(phantom):

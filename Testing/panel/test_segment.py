@@ -83,6 +83,24 @@ def test_one_click_gives_the_engines_result_in_the_right_place_under_a_transform
     assert matrix[:3, :3] @ (clinician.case.points[0] * RAS) + matrix[:3, 3] == pytest.approx(point)
 
 
+def test_a_later_transform_of_the_scan_is_followed_if_rigid_and_else_stops_edits(phantom):
+    put_under(phantom.session.volume, np.eye(4) + 30 * np.eye(4, k=3))
+    phantom.wait()
+    phantom.press("pointsButton")
+    phantom.click_at(np.subtract(phantoms.TIP, (30, 0, 0)))
+    assert phantom.case.points == (phantoms.TIP,)
+    put_under(phantom.session.volume, np.diag([1.2, 1, 1, 1]))
+    phantom.wait()
+    phantom.click_at((0, 43, 0))
+    assert "moved apart" in phantom.ui.correctMessage.text and phantom.case.points == (phantoms.TIP,)
+
+
+def test_drawing_the_selectors_is_not_taken_for_a_choice(phantom):
+    phantom.widget.panel.segment.say("Cancelled.")
+    phantom.session.notify()
+    assert phantom.ui.segmentMessage.text == "Cancelled."
+
+
 def deform(volume, shifts):
     """Put a volume under a grid transform with an RAS shift for each `[k, j, i]` corner of its slices."""
     grid, (_, rows, columns) = vtk.vtkImageData(), slicer.util.arrayFromVolume(volume).shape

@@ -57,3 +57,11 @@ def test_cancelling_ends_every_process_and_training_again_gives_a_model_that_seg
     trainer.press("segmentButton")
     found, truth = trainer.segment_array(ORGAN), scans.phantom_labels(seed=9).array > 0
     assert (found & truth).sum() / (found | truth).sum() > 0.7
+
+
+def test_training_asks_for_the_pydicom_that_it_reads_series_with(clinician):
+    clinician.user.missing_packages, clinician.user.confirms = {"pydicom"}, False
+    clinician.ui.advancedSection.collapsed = False
+    clinician.wait()
+    clinician.press("trainButton")
+    assert "pydicom" in clinician.ui.trainingMessage.text

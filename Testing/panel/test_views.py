@@ -58,4 +58,4 @@ def test_one_click_adds_a_lesion_and_gives_the_mouse_back(phantom, red):
     phantom.press("addLesionButton")
     red.mouse(phantoms.UNNOTICED[0], *CLICK)
     phantom.wait()
-    assert "Mass 3" in [row[0] for row in phantom.rows()] and phantom.placing() is None
+    assert "Lesion 3" in [row[0] for row in phantom.rows()] and phantom.placing() is None

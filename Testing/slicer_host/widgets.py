@@ -103,6 +103,12 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         return len(self._nodes)
 
     def setCurrentNode(self, node):
+        """Slicer selects a listed node by a simulated key press, so this too counts as activating it."""
+        self._select(node)
+        if node in self._nodes:
+            self.nodeActivated.emit(node)
+
+    def _select(self, node):
         node = node if node in self._nodes else None
         self._box.setCurrentIndex(-1 if node is None else self._nodes.index(node))
         if node is not self._current:
@@ -112,7 +118,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     def _choose(self, node):
         """As the user would."""
         assert node is None or node in self._nodes
-        self.setCurrentNode(node)
+        self._select(node)
         self.nodeActivated.emit(node)
 
     def _shows(self, node):
@@ -128,4 +134,4 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self._box.clear()
         self._box.addItems([node.GetName() for node in self._nodes])
         fallback = self._nodes[0] if self._nodes and not self._values["noneEnabled"] else None
-        self.setCurrentNode(self._current if self._current in self._nodes else fallback)
+        self._select(self._current if self._current in self._nodes else fallback)

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from lrsd.errors import ResultError
 from lrsd.results.case import Case
 from lrsd.results.lesions import Decision, Lesion
+from lrsd.results.segmentation_file import lesion_name
 from LRSDSegmentationLib import overlays, views
 from LRSDSegmentationLib.geometry import flipped, toWorld
 from LRSDSegmentationLib.later import Later
@@ -36,10 +37,16 @@ class InspectSection(Section):
         ui.lesionTable.connect("cellClicked(int,int)", self._goToLesion)
         ui.thresholdSlider.connect("valueChanged(int)", self._previewThreshold)
         self.onClick(ui.lesionMapBox, session.notify)
-        self.onClick(ui.correctedBox, self._noteCorrected)
+        self.onClick(ui.correctedBox, session.notify)
         self.onClick(ui.acceptButton, partial(self._decide, "accepted"))
         self.onClick(ui.rejectButton, partial(self._decide, "rejected"))
         self.onClick(ui.addLesionButton, self._pickLesion)
+
+    def say(self, text: str, mood: str = "") -> None:
+        if self.ui.correctedBox.checked:
+            warning = _("The views show a computed image without lesions, not the scan.")
+            text, mood = f"{warning}\n{text}".strip(), mood or "warning"
+        super().say(text, mood)
 
     def refresh(self) -> None:
         ui, result, run = self.ui, self.session.result, self.session.run
@@ -71,6 +78,7 @@ class InspectSection(Section):
         self._picker.stop()
         self._afterDrag.cancel()
         self.ui.correctedBox.checked = False
+        self.say("")
         for overlay in (self._map, self._corrected, self._candidates):
             overlay.clear()
 
@@ -119,10 +127,6 @@ class InspectSection(Section):
         with waitCursor():
             self.result.edit(decided)
 
-    def _noteCorrected(self) -> None:
-        if self.ui.correctedBox.checked:
-            self.say(_("The views show a computed image without lesions, not the scan."), "warning")
-
     def _pickLesion(self) -> None:
         if self._picker.active:
             self._picker.stop()
@@ -149,7 +153,11 @@ class InspectSection(Section):
 
 
 def _cells(lesion: Lesion) -> tuple[str, ...]:
-    names = {"candidate": _("Candidate {number}"), "accepted": _("Mass {number}"), "rejected": _("Rejected {number}")}
+    names = {
+        "candidate": _("Candidate {number}"),
+        "accepted": lesion_name(lesion.id),
+        "rejected": _("Rejected {number}"),
+    }
     return (
         names[lesion.decision].format(number=lesion.id),
         f"{lesion.volume_ml:.1f}",

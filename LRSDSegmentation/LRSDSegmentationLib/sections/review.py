@@ -1,20 +1,26 @@
 """Review: the figures, approval, files in and out, and the walk through a cohort."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
+from lrsd.batch.listing import read_entry
+from lrsd.errors import LrsdError
 from lrsd.results import folder as files
 from lrsd.results.case import Case
 from lrsd.results.edits import Status
 from lrsd.results.measurements import Measurement
 from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.cohort import Cohort
+from LRSDSegmentationLib.nodes import inScene
+from LRSDSegmentationLib.result import Result
 from LRSDSegmentationLib.sections.section import Section, Ui, choosePath, showText, waitCursor
 from LRSDSegmentationLib.session import Session
 
@@ -23,6 +29,7 @@ class ReviewSection(Section):
     def __init__(self, ui: Ui, session: Session) -> None:
         super().__init__(ui, session, ui.reviewMessage)
         self._cohort: Cohort | None = None
+        session.beforeSceneCloses.append(self.saveCohort)
         ui.labelEdit.connect("editingFinished()", lambda: self.attempt(self._rename))
         self.onClick(ui.approveButton, partial(self._mark, "approved"))
         self.onClick(ui.flagButton, partial(self._mark, "flagged"))
@@ -71,6 +78,17 @@ class ReviewSection(Section):
     def leave(self) -> None:
         self.ui.labelEdit.modified = False
 
+    def saveCohort(self) -> None:
+        """For when the user turns elsewhere. A failure goes to the session's notice, which outlasts the result."""
+        if self._cohort is None:
+            return
+        try:
+            with waitCursor():
+                self._rename()
+                self._cohort.save()
+        except (LrsdError, OSError) as error:
+            self.session.notice, self.session.failed = str(error), True
+
     def _rename(self) -> None:
         if self.ui.labelEdit.modified and self.session.result is not None:
             self.ui.labelEdit.modified = False
@@ -95,17 +113,16 @@ class ReviewSection(Section):
         folder = choosePath(qt.QFileDialog.getExistingDirectory, _("Save the result in"))
         if folder is None:
             return
-        if not files.is_result(folder) and any(folder.iterdir()):
-            folder /= _fileName(case)
+        folder = _folderFor(case, folder)
         replace = files.is_result(folder)
         if replace and not slicer.util.confirmOkCancelDisplay(
-            _("A result is already saved there. Replace it, with any corrections that it holds?")
+            _("{path} holds a result of this scan. Replace it, with any corrections that it holds?").format(path=folder)
         ):
             return
         with waitCursor():
             kept = files.write_result(case, folder, replace=replace)
         notes = [_("A file that was changed by hand is kept as {name}.").format(name=path.name) for path in kept]
-        self.say("\n".join([_("Saved to {path}").format(path=folder), *notes]))
+        self.say("\n".join([_("Saved to {path}").format(path=folder), *notes, *_addedSegmentsNote(self.result)]))
 
     def _saveFile(self, write: Callable[[Case, Path], None], suffix: str, kind: str, needs: list[str]) -> None:
         packages.ensure(needs)
@@ -127,22 +144,59 @@ class ReviewSection(Section):
         if (folder := choosePath(qt.QFileDialog.getExistingDirectory, _("Open a folder of results"))) is not None:
             with waitCursor():
                 cohort = Cohort(self.session, folder)
-                if self._cohort is not None:
-                    self._cohort.close()
-                self._cohort = cohort
-                cohort.goTo(0)
+                with self._leavingCase():
+                    if self._cohort is not None:
+                        self._cohort.close()
+                    self._cohort = cohort
+                    cohort.goTo(0)
 
     def _turn(self, by: int) -> None:
         self._rename()
         cohort = self._cohort
         assert cohort is not None
-        with waitCursor():
+        with waitCursor(), self._leavingCase() as notes:
             if cohort.index + by < len(cohort.folders):
                 cohort.goTo(cohort.index + by)
+                return
+            cohort.close()
+            self._cohort = None
+            notes.append(_("That was the last case."))
+            if cohort.unsaved:
+                notes.append(_("Changes to these were not saved: {cases}.").format(cases=", ".join(cohort.unsaved)))
             else:
-                cohort.close()
-                self._cohort = None
-                self.say(_("That was the last case. All changes are saved."))
+                notes.append(_("All changes to organs and lesions are saved."))
+
+    @contextmanager
+    def _leavingCase(self) -> Iterator[list[str]]:
+        """Afterwards, say the notes that were added to the list, and what has stayed in the scene."""
+        left = None if self._cohort is None else self._cohort.result
+        notes: list[str] = []
+        yield notes
+        if left is not None and inScene(left.node):
+            notes += [*_addedSegmentsNote(left), _("{name} stays in the scene.").format(name=left.node.GetName())]
+        # Turning to another result clears the message, so that comes first.
+        self.session.notify()
+        self.say("\n".join(notes))
+
+
+def _addedSegmentsNote(result: Result) -> list[str]:
+    note = _("A result folder does not hold the segments that you added: {names}. Save the scene to keep them.")
+    return [note.format(names=", ".join(result.addedSegments))] if result.addedSegments else []
+
+
+def _folderFor(case: Case, chosen: Path) -> Path:
+    """A folder that is free, or holds an earlier result of this scan and organ. Labels do not tell patients apart."""
+
+    def suits(folder: Path) -> bool:
+        if not files.is_result(folder):
+            return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+        entry = read_entry(folder)
+        organs = [fit.organ.name for fit in case.fits]
+        return entry.fingerprint == case.fingerprint and [each.organ for each in entry.organs] == organs
+
+    parent, name = chosen.parent if files.is_result(chosen) else chosen, _fileName(case)
+    numbered = (parent / f"{name}-{number}" for number in count(2))
+    return next(filter(suits, chain([chosen, parent / name], numbered)))
 
 
 def _fileName(case: Case) -> str:

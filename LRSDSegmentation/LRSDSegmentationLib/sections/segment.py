@@ -25,7 +25,7 @@ class SegmentSection(Section):
         self._picker = Picker(lambda ras: self.attempt(lambda: self._startAt(ras)), session.notify)
         super().__init__(ui, session, ui.segmentMessage)
         ui.resultSelector.addAttribute("vtkMRMLSegmentationNode", sceneState.EDITS)
-        # `nodeActivated` is the user's choice alone; the selectors also change by themselves as nodes come and go.
+        # Not `currentNodeChanged`: the selectors also change by themselves as nodes come and go.
         for selector, choose in ((ui.volumeSelector, session.chooseVolume), (ui.resultSelector, session.select)):
             selector.setMRMLScene(slicer.mrmlScene)
             selector.connect("nodeActivated(vtkMRMLNode*)", self._chooser(choose))
@@ -40,8 +40,11 @@ class SegmentSection(Section):
     def refresh(self) -> None:
         ui, session = self.ui, self.session
         busy, run = session.worker.busy, session.run
-        ui.volumeSelector.setCurrentNode(session.volume)
-        ui.resultSelector.setCurrentNode(session.selected)
+        for selector, node in ((ui.volumeSelector, session.volume), (ui.resultSelector, session.selected)):
+            # Slicer selects by a simulated key press, which sends `nodeActivated` as if the user had chosen.
+            selector.blockSignals(True)
+            selector.setCurrentNode(node)
+            selector.blockSignals(False)
         ui.resultSelector.visible = ui.resultSelectorCaption.visible = bool(sceneState.resultNodes())
         ui.segmentButton.text = _("Cancel") if busy else _("Segment")
         ui.segmentButton.enabled = session.volume is not None

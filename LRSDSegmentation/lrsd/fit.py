@@ -10,7 +10,9 @@ from lrsd.organs import Organ
 from lrsd.settings import Settings
 
 MARGIN_MM = 50.0
-"""How far past the organ a fit's volumes, and the stored crop of the CT, reach."""
+"""How far past the organ a fit's volumes reach."""
+CROP_MARGIN_MM = 90.0
+"""How far the stored CT does: enough to click the far side of a large tumour that was missed."""
 CERTAIN = 8.0
 """Log-odds level off here."""
 

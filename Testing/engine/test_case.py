@@ -179,8 +179,8 @@ def test_a_lesion_painted_past_the_border_takes_the_organ_along(plain):
 
 
 def test_paint_stands_through_clicks_and_fits_even_beyond_the_crop(plain):
-    added, erased = ball(GRID, (120, 70, 60), 6) | ball(GRID, (0, 40, 0), 6), ball(GRID, (0, -36, 0), 7)
-    assert not plain.ct.grid.contains((120, 70, 60))
+    added, erased = ball(GRID, (158, 70, 60), 6) | ball(GRID, (0, 40, 0), 6), ball(GRID, (0, -36, 0), 7)
+    assert not plain.ct.grid.contains((158, 70, 60))
     case = painted(painted(plain, added, 1), erased, 0)
     case = case.with_points([(12, 32, 0), (13, -45, 0)]).with_fits(phantoms.scan(), [phantoms.fit("leak")])
     assert whole(case)[added & ~whole(plain).astype(bool)].all()
@@ -229,7 +229,6 @@ def test_an_edit_withdraws_approval_and_one_that_changes_nothing_does_not(plain)
         (lambda case: case.with_lesion_decision(9, "accepted"), "no lesion number 9"),
         (lambda case: case.with_points([(1, 2)]), "three finite numbers"),
         (lambda case: case.with_points([(0, 0, 900)]), "outside the scan"),
-        (lambda case: case.with_points([(120, 0, 0)]), "more than 50 mm from the organ"),
         (lambda case: painted(case, ball(GRID, (0, 0, 0), 5), 2), r"only 0 \(background\), 1 \(Liver\)"),
         (lambda case: case.with_fits(Scan(case.ct), case.fits), "another scan"),
     ],
@@ -271,3 +270,12 @@ def test_a_damaged_state_is_refused_or_can_be_worked_on():
         else:
             assert report(loaded)["volume_ml"] > 0
     assert refused > FUZZ_ROUNDS / 2
+
+
+def test_a_point_reaches_the_far_side_of_a_large_missed_mass_and_no_further():
+    wide = Grid.around(np.array([[-80.0, -60, -50], [200, 60, 50]]), 3.0)
+    case = Case.of(phantoms.scan(wide), [phantoms.fit()], "Wide")
+    mask = case.with_points([(130, 0, 0)]).mask()
+    assert mask.grid.points(np.argwhere(mask.array))[:, 0].max() == pytest.approx(130, abs=3)
+    with pytest.raises(ResultError, match="more than 90 mm from the organ"):
+        case.with_points([(170, 0, 0)])

@@ -194,7 +194,7 @@ def test_an_organ_that_barely_fills_a_voxel_can_be_augmented(share):
 def test_the_card_is_told_of_approved_results_crops(approved, dataset):
     whole = find_cases(dataset, LIVER)
     assert crops_note(whole) == ""
-    assert "1 of the scans, and each holds only the CT within 50 mm" in crops_note(whole + find_cases(approved, LIVER))
+    assert "1 of the scans, and each holds only the CT within 90 mm" in crops_note(whole + find_cases(approved, LIVER))
 
 
 def test_a_new_organ_is_measured_on_the_cases_that_can_be_read(dataset):

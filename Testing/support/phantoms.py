@@ -13,7 +13,7 @@ from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from lrsd.results.case import Case
 from lrsd.settings import DEFAULT
 
-GRID = Grid((56, 110, 150), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))
+GRID = Grid((56, 110, 176), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))
 COARSE = Grid((24, 28, 40), (4.0, 4.0, 4.0), (-70.0, -54.0, -46.0))
 RADII = np.array([50.0, 40.0, 36.0])
 ORGAN_HU, NEIGHBOUR_HU, FAT_HU = 110, 85, -80

@@ -22,7 +22,7 @@ def slab(scan: Volume, organ_points: np.ndarray) -> Volume:
 
 
 def mirrored_features(image: Volume, flips: Sequence[bool], organ: Organ, count: int) -> np.ndarray:
-    """`[features, voxels]` for about `count` voxels of a slab, mirrored along those of x, y and z that `flips` marks."""
+    """`[features, voxels]` for up to `count` voxels of a slab, mirrored along x, y and z as `flips` says."""
     mirrored = image.holding(np.flip(image.array, tuple(2 - axis for axis in range(3) if flips[axis])))
     view = View(ORIENTATION, ORIENTATION.spacing, mirrored, organ, None, None)
     points = view.grid.points(np.stack(np.unravel_index(view.voxels, view.grid.shape), axis=1))

@@ -10,7 +10,7 @@ import numpy as np
 from lrsd.correction.specks import body, cavities
 from lrsd.errors import OrganNotFoundError
 from lrsd.finish import border_score
-from lrsd.fit import MARGIN_MM, Fit
+from lrsd.fit import CROP_MARGIN_MM, Fit
 from lrsd.imaging.regions import bounds, coarser_grid, hull, overlap, stamp, tight
 from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.scan import Scan, fingerprint
@@ -56,7 +56,7 @@ class Basis:
         found, confused = _first_mask(scan.volume, fits)
         fits = [_doubted(fit) if number in confused else fit for number, fit in enumerate(fits)]
         extent = np.vstack([_extent(found), *points, *(fit.landmarks for fit in fits)])
-        crop = scan.volume.cropped(grid.box(extent, MARGIN_MM))
+        crop = scan.volume.cropped(grid.box(extent, CROP_MARGIN_MM))
         ct = crop.holding(crop.array.copy())
         return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), found, perf_counter() - started)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrsd.errors import ResultError
-from lrsd.fit import MARGIN_MM, Fit, Verdict
+from lrsd.fit import CROP_MARGIN_MM, Fit, Verdict
 from lrsd.imaging.regions import bounds, hull, nearest_voxel, offset, reframe, stamp, tight, union, values_in, without
 from lrsd.imaging.scan import Scan
 from lrsd.imaging.volume import Grid, Triple, Volume, triple
@@ -315,7 +315,9 @@ class Case:
             raise ResultError(f"A point is three finite numbers, X, Y and Z in LPS millimetres, not {point!r}.")
         if not self.ct.grid.contains(place):
             where = (
-                f"more than {MARGIN_MM:.0f} mm from the organ" if self.scan_grid.contains(place) else "outside the scan"
+                f"more than {CROP_MARGIN_MM:.0f} mm from the organ"
+                if self.scan_grid.contains(place)
+                else "outside the scan"
             )
             raise ResultError(
                 f"The point {_text(triple(place))} lies {where}. Place it on the organ's border, or paint what is "

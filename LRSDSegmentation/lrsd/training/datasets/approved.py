@@ -52,7 +52,7 @@ def crops_note(cases: Sequence[LabelledCase]) -> str:
     if not count:
         return ""
     return (
-        f"Approved results gave {count} of the scans, and each holds only the CT within 50 mm of the organ. From those "
+        f"Approved results gave {count} of the scans, and each holds only the CT within 90 mm of the organ. From those "
         "the model learned to locate the organ in such a crop alone, and any accuracy measured on them is a crop's. "
         "In a whole scan it may look in the wrong place: check that, and give a point inside the organ if so."
     )

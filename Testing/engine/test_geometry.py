@@ -132,9 +132,10 @@ def test_the_finish_draws_coarse_evidence_to_an_edge_and_leaves_it_where_there_i
     share = smooth(resample(Volume(cube, fine), Grid.around(fine.corners, 3.0)), 2.0)
     evidence = share.holding(16 * share.array - 8)
 
-    def errors(image):
-        return np.sum((border_score(evidence, Volume(image.astype(np.int16), fine), LIVER).array > 0) != cube)
+    def inside(image):
+        return border_score(evidence, Volume(image.astype(np.int16), fine), LIVER).array > 0
 
-    unguided = np.sum((resample(evidence, fine).array > 0) != cube)
-    assert errors(np.where(cube, 100, -100)) < 0.6 * unguided
-    assert errors(np.full(fine.shape, 100)) == pytest.approx(unguided, rel=0.3)
+    odds = resample(evidence, fine).array
+    assert np.sum(inside(np.where(cube, 100, -100)) != cube) < 0.6 * np.sum((odds > 0) != cube)
+    # These odds change by 1 over half a millimetre.
+    assert np.array_equal(inside(np.full(fine.shape, 100))[np.abs(odds) > 1], odds[np.abs(odds) > 1] > 0)

@@ -22,15 +22,15 @@ def evaluated(dataset, name, organ, folder):
 
 def test_a_liver_with_a_large_tumour_is_segmented_with_the_tumour_inside(shared_data, tmp_path):
     (liver,) = evaluated(shared_data / "liver", "liver_033", "liver", tmp_path)
-    assert liver.scores.jaccard > 85
-    assert liver.lesions.tumour_inside > 85
-    assert liver.lesions.lesion_dice > 40
+    assert liver.scores.jaccard > 93
+    assert liver.lesions.tumour_inside > 94
+    assert liver.lesions.lesion_dice > 65
 
 
 def test_both_lungs_are_segmented_on_their_own_sides(shared_data, tmp_path):
     right, left = evaluated(shared_data / "lung", "lung1_003", "lungs", tmp_path)
     assert (right.organ, left.organ) == ("right-lung", "left-lung")
-    assert min(right.scores.jaccard, left.scores.jaccard) > 88
+    assert min(right.scores.jaccard, left.scores.jaccard) > 91
 
 
 def test_an_untouched_dicom_series_gives_a_liver_and_no_identifier(shared_data, tmp_path):

@@ -17,7 +17,7 @@ from lrsd.appearance.evidence import Evidence, healthy_level, near_click, of_sha
 from lrsd.appearance.features import Guide, View
 from lrsd.atlas.fitting import PatientAtlas, first_mask, fit_atlas, healthy_image
 from lrsd.errors import InputError
-from lrsd.fit import MARGIN_MM, Fit
+from lrsd.fit import CERTAIN, MARGIN_MM, Fit
 from lrsd.imaging.denoising import denoise
 from lrsd.imaging.resampling import coarsened, resample, smooth
 from lrsd.imaging.volume import Grid, Triple, Volume
@@ -145,7 +145,7 @@ class Search:
                 evidence = tidied(replace(judged, organ=odds.holding(odds.array + _LEAN)), landmarks)
             else:
                 judged = state.evidence
-                drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=8.0)
+                drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=CERTAIN)
                 evidence = tidied(replace(drawn, lesion=resample(judged.lesion, drawn.organ.grid)), landmarks)
         with self._timed("lesions"):
             healthy, lesion_odds = self._lesions(evidence, landmarks)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.placement import TEMPLATE_PLAN, improved, place_template
 from lrsd.imaging.masks import clean, otsu
-from lrsd.imaging.mesh import diffuse, normals, rasterise
+from lrsd.imaging.mesh import diffuse, normals
 from lrsd.imaging.transforms import Affine, Spline, carry_back
 from lrsd.imaging.volume import Grid, Volume
 from lrsd.settings import Settings
@@ -17,14 +16,12 @@ _SETTLING_MM = np.linspace(-3.0, 3.0, 7)
 
 
 def fit_srdm(
-    model: DeformationModel, image: Volume, landmarks: np.ndarray, settings: Settings, *, level_hu: float | None = None
+    model: DeformationModel, image: Volume, landmarks: np.ndarray, settings: Settings, *, level_hu: float
 ) -> tuple[np.ndarray, Volume]:
     """The template's landmarks and label, carried to a windowed image in which `landmarks` locate the mean shape.
 
-    `level_hu` is the organ's healthy level; by default the commonest one under the located shape.
+    `level_hu` is the organ's healthy level in that image.
     """
-    if level_hu is None:
-        level_hu = Tissue.commonest(image.array[rasterise(landmarks, image.grid).array]).mean
     controls = Controls(model.landmarks)
     affine, offsets = controls.fit(register_atlas(model, image, landmarks, level_hu))
     return carry_atlas(model, affine, controls.spline(regularise(offsets, model.deformations(), settings)), image.grid)

@@ -142,6 +142,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/shape/__init__.py
   lrsd/shape/alignment.py
   lrsd/shape/correspondence.py
+  lrsd/shape/dents.py
   lrsd/shape/outline.py
   lrsd/shape/priors.py
   lrsd/shape/profiles.py
@@ -178,10 +179,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/datasets/tables.py
   lrsd/training/landmarks.py
   lrsd/training/lessons.py
+  lrsd/training/masses.py
   lrsd/training/new_organ.py
   lrsd/training/perceptron.py
   lrsd/training/preparation.py
   lrsd/training/runs.py
+  lrsd/training/sample.py
   lrsd/training/train.py
   lrsd/verdict.py
   lrsd/worker/__init__.py

@@ -26,10 +26,12 @@ TCIA Lung CT Segmentation Challenge (LCTSC). The labels are that data set's own,
 Licence: CC BY 3.0, which this model carries too. Yang et al. (2017), doi:10.7937/K9/TCIA.2017.3R3FVZ08.
 
 - The training scans are second-hand copies with 5 mm voxels. Small nodules are below what the model sees.
-- Their labels mostly leave tumours out. The masses and consolidations that the model learned from are synthetic.
+- Their labels mostly leave tumours out, so training skips the dents that those leave. The masses and consolidations
+  that the model learned from are synthetic.
 - Accuracy was measured on TCIA NSCLC-Radiomics (CC BY-NC 3.0; Aerts et al. 2014, doi:10.7937/K9/TCIA.2015.PF0M9REI),
   which was not trained on. Settings were chosen on two of its five scans, lung1_003 and lung1_008."""
-SOURCES = {"liver": ("liver", LIVER), "right-lung": ("lung", LUNG), "left-lung": ("lung", LUNG)}
+SOURCES = {"liver": ("liver", LIVER, 1.0), "right-lung": ("lung", LUNG, 3.0), "left-lung": ("lung", LUNG, 3.0)}
+"""The data set, its credit and the effort. The lungs' masses are all synthetic, so more of them help."""
 
 
 def main():
@@ -39,9 +41,9 @@ def main():
     parser.add_argument("--organ", nargs="+", choices=SOURCES, default=list(SOURCES))
     options = parser.parse_args()
     for organ in options.organ:
-        folder, credit = SOURCES[organ]
+        folder, credit, effort = SOURCES[organ]
         full, bundled = options.cache / f"{organ}-full.lrsd", BUNDLED / f"{organ}.lrsd"
-        shared = {"organ": organ, "cache": options.cache, "replace": True}
+        shared = {"organ": organ, "cache": options.cache, "effort": effort, "replace": True}
         lrsd.train(options.data / folder, full, measure=False, **shared)
         lrsd.train(options.data / folder, bundled, population_only=True, **shared)
         (model,) = load_models(organ, bundled)

@@ -194,7 +194,7 @@ class Search:
 
     def _carried_by_srdm(self, landmarks: np.ndarray, evidence: Evidence) -> np.ndarray:
         image = self._atlas_image(landmarks)
-        return fit_srdm(self.model.srdm, image, landmarks, self.settings, level_hu=evidence.level_hu)[0]
+        return fit_srdm(self.model.srdm, image, landmarks, self.settings, level_hu=evidence.level_hu)
 
     def _atlas(self, landmarks: np.ndarray, evidence: Evidence, settings: Settings) -> PatientAtlas | None:
         if settings.atlas == "none":

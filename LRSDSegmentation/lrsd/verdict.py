@@ -11,10 +11,14 @@ from lrsd.errors import OrganNotFoundError
 from lrsd.fit import Verdict
 from lrsd.imaging import mesh
 from lrsd.imaging.hounsfield import AIR
+from lrsd.imaging.masks import largest_component
+from lrsd.imaging.regions import volume_ml
 from lrsd.imaging.resampling import resample, smooth
 from lrsd.imaging.volume import Volume
 from lrsd.model.model import Model
 from lrsd.shape.alignment import similarity
+from lrsd.shape.dents import find_dents, usual_organ
+from lrsd.solvers.statistics import draw
 
 _FLIPS = ("left and right", "front and back", "head and feet")
 _FLIPPED_ODDS = 0.02
@@ -28,6 +32,9 @@ _ODD_MM, _MANY_MODES = 7.5, 30
 """A shape model with fewer modes misses ordinary shapes by more."""
 _CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
 """As shares of the surface."""
+_LARGE_DENT_ML, _DENT_SHARE = 20.0, 0.83
+"""Most of the dents that the aorta and the hilar vessels make are smaller."""
+_DRAWN_SHAPES = 40
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Findings:
     def doubt(self) -> np.ndarray:
         chance = self.judged.chance
         unsure = smooth(chance.holding(4 * chance.array * (1 - chance.array)), 5.0).at(self.landmarks)
+        if self.dent is not None:
+            unsure += 2 * smooth(self.dent, 5.0).at(self.landmarks)
         return np.clip(mesh.diffuse(2.5 * (unsure - 0.1) + self.sparse / 8, 1), 0, 1).astype(np.float32)
 
     @cached_property
@@ -80,6 +89,17 @@ class Findings:
     def burden(self) -> float:
         """The share of the result that is taken for lesion."""
         return float(np.mean(self.final.lesion.array[self._mask.array] > 0))
+
+    @cached_property
+    def dent(self) -> Volume | None:
+        """The largest dent that may hold a mass, if it is large. Only in a lung does its density tell."""
+        if self.model.organ.lesion_hu is None:
+            return None
+        shapes = self.model.shapes
+        usual = usual_organ(shapes.mean, draw(shapes.mean, shapes.modes, _DRAWN_SHAPES))
+        dents = find_dents(self.scan, self._mask, self.landmarks, shapes.mean, usual, least_share=_DENT_SHARE)
+        largest = dents.holding(largest_component(dents.array))
+        return largest if volume_ml(largest) >= _LARGE_DENT_ML else None
 
     @cached_property
     def flipped(self) -> np.ndarray:
@@ -124,6 +144,8 @@ def judge(findings: Findings) -> Verdict:
         reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")
     elif findings.burden > _LARGE_BURDEN and findings.discord > _DOUBTFUL_DISCORD_WITH_MASS:
         reasons.append(f"There is a large mass. Check how much of it belongs to the {name}.")
+    if findings.dent is not None:
+        reasons.append(f"Solid tissue makes a deep dent in the {name}. Check whether it is a mass that was left out.")
     if findings.oddness > _ODD_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
         reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
     if whole_size < _USUAL_SIZES[0]:

@@ -82,7 +82,7 @@ def deformations(model, case):
     }
     results["composition"] = encode(offsets, srdm.repository).coefficients @ srdm.repository
     return {
-        name: scored(carry_atlas(srdm, affine, controls.spline(result), image.grid)[0], truth)
+        name: scored(carry_atlas(srdm, affine, controls.spline(result), image.grid), truth)
         for name, result in results.items()
     }
 

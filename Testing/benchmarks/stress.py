@@ -19,8 +19,9 @@ from lrsd.imaging.resampling import coarsened, resample, smooth
 from lrsd.imaging.volume import Volume
 from lrsd.tables import Table
 from lrsd.training import augmentation as change
-from lrsd.training.augmentation import Sample
 from lrsd.training.datasets import find_cases
+from lrsd.training.masses import with_mass
+from lrsd.training.sample import Sample
 
 ACCEPTABLE_JACCARD = 80
 
@@ -33,7 +34,7 @@ def at_border(sample, depth=0.55):
 
 
 def with_tumour(sample, rng, *, radius, contrast, depth=0.55):
-    return change.with_mass(sample, at_border(sample, depth), radius, sample.level_hu + contrast, rng)
+    return with_mass(sample, at_border(sample, depth), radius, sample.level_hu + contrast, rng)
 
 
 def turned(sample, axis):

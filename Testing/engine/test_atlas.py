@@ -149,8 +149,8 @@ def test_regularising_takes_out_a_gross_registration_error(srdm, prior, most_mm,
     assert least_mm < np.linalg.norm(affine.apply(spline.apply(MEAN)) - shape(100), axis=1)[patch].mean() < most_mm
 
 
-def test_srdm_carries_the_label_and_the_landmarks_to_the_organ(srdm):
-    landmarks, mask = fit_srdm(srdm.population(), SICK.image, LOCATED, Settings(method="srdm"), level_hu=ORGAN_HU)
+def test_srdm_carries_the_landmarks_to_the_organ(srdm):
+    landmarks = fit_srdm(srdm.population(), SICK.image, LOCATED, Settings(method="srdm"), level_hu=ORGAN_HU)
+    mask = rasterise(landmarks, GRID)
     assert jaccard(mask, SICK) > 0.88
-    assert np.count_nonzero(rasterise(landmarks, GRID).array ^ mask.array) < 0.05 * mask.array.sum()
     assert mask.array[LESION_CORE].all()

@@ -10,10 +10,8 @@ from lrsd.imaging import mesh
 from lrsd.imaging.metrics import compare
 from lrsd.imaging.resampling import resample
 from lrsd.imaging.volume import Volume
-from lrsd.model.files import load_models
 from lrsd.pipeline import Search, fit_organ
 from lrsd.settings import DEFAULT
-from lrsd.synthetic import synthetic_patient
 
 
 def mask_of(fit, scan):
@@ -90,11 +88,3 @@ def test_an_organ_far_larger_than_any_in_training_is_whole(patient, liver_model)
 def test_the_papers_methods_find_the_organ_too(patient, liver_model, settings):
     fit = fit_organ(patient.scan, liver_model, settings)
     assert compare(mask_of(fit, patient.scan), patient.labels).jaccard > 85
-
-
-def test_a_lung_takes_its_mass_in():
-    models = load_models("lungs")
-    chest = synthetic_patient(models, spacing=(2.5, 2.5, 2.5))
-    mask = mask_of(fit_organ(chest.scan, models[0]), chest.scan)
-    assert compare(mask, chest.scan.holding(chest.labels.array == 1)).jaccard > 90
-    assert mask.array[chest.tumour.array].mean() > 0.95

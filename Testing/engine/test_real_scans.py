@@ -27,10 +27,11 @@ def test_a_liver_with_a_large_tumour_is_segmented_with_the_tumour_inside(shared_
     assert liver.lesions.lesion_dice > 65
 
 
-def test_both_lungs_are_segmented_on_their_own_sides(shared_data, tmp_path):
+def test_both_lungs_are_segmented_on_their_own_sides_with_the_mediastinal_tumour_inside(shared_data, tmp_path):
     right, left = evaluated(shared_data / "lung", "lung1_003", "lungs", tmp_path)
     assert (right.organ, left.organ) == ("right-lung", "left-lung")
-    assert min(right.scores.jaccard, left.scores.jaccard) > 91
+    assert min(right.scores.jaccard, left.scores.jaccard) > 92
+    assert left.lesions.tumour_inside > 80
 
 
 def test_an_untouched_dicom_series_gives_a_liver_and_no_identifier(shared_data, tmp_path):

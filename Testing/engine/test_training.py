@@ -18,13 +18,13 @@ from lrsd.progress import silent
 from lrsd.results.folder import write_result
 from lrsd.settings import DEFAULT
 from lrsd.training import augmentation, cache, lessons, runs
-from lrsd.training.augmentation import Sample
 from lrsd.training.cohort import Cohort, with_labels
 from lrsd.training.datasets import LabelledCase, find_cases
 from lrsd.training.datasets import case as case_module
 from lrsd.training.datasets.approved import crops_note
 from lrsd.training.new_organ import measured_organ
 from lrsd.training.preparation import Source
+from lrsd.training.sample import Sample
 from support import phantoms
 from support.commands import write_dataset
 from support.scans import phantom, phantom_labels
@@ -80,7 +80,7 @@ def test_lesions_are_unknown_only_for_an_organ_that_has_lesion_labels(dataset, t
     assert unknown(LIVER, "unlabelled")
 
 
-def test_an_unlabelled_tumour_gives_no_rows_while_synthetic_masses_and_the_border_do():
+def test_an_unlabelled_tumour_or_a_dent_gives_no_rows_while_synthetic_masses_and_the_border_do():
     grid = Grid((30, 30, 50), (2.0, 2.0, 2.0), (0.0, 0.0, 0.0))
     organ, tumour, mass = np.zeros((3, *grid.shape), np.float32)
     organ[4:26, 4:26, 4:46], organ[5:25, 5:25, 5:45] = 0.6, 1
@@ -94,7 +94,7 @@ def test_an_unlabelled_tumour_gives_no_rows_while_synthetic_masses_and_the_borde
     )
 
     def taught(sample):
-        pupil = lessons._Pupil(2.0, {}, sample, LIVER.window, lessons.LESSONS[0], organ.size, np.random.default_rng(0))
+        pupil = lessons._Pupil(2.0, {}, sample, LIVER, lessons.LESSONS[0], organ.size, np.random.default_rng(0))
         rows = np.zeros(grid.shape, bool)
         rows[*pupil._note(view).features.T.astype(int)] = True
         return rows
@@ -104,6 +104,10 @@ def test_an_unlabelled_tumour_gives_no_rows_while_synthetic_masses_and_the_borde
     assert not rows[11:19, 11:19, 11:19].any()
     assert rows[(organ < 1) | (mass > 0)].all()
     assert rows.sum() > organ.size - 1.5 * tumour.sum()
+
+    across_border = np.zeros(grid.shape, bool)
+    across_border[:8, 10:20, 10:20] = True
+    assert np.array_equal(~taught(sample.unsure_of(Volume(across_border, grid))), across_border & (organ == 0))
 
 
 def test_a_cases_key_tells_which_labels_are_lesions(dataset):

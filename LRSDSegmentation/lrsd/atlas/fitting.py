@@ -47,7 +47,6 @@ class PatientAtlas:
     """The image less `corrected`, in signed HU."""
     landmarks: np.ndarray
     """The mean shape, carried to the scan as the atlas was."""
-    cluster: int
 
 
 def fit_atlas(
@@ -77,7 +76,7 @@ def fit_atlas(
         prior, corrected, warp = _fit_members(match, members, start, settings)
     if settings.registration != "landmarks":
         landmarks = carry_back(warp, atlas.landmarks)
-    return PatientAtlas(prior, corrected, image.holding(image.array - corrected.array), landmarks, cluster or 0)
+    return PatientAtlas(prior, corrected, image.holding(image.array - corrected.array), landmarks)
 
 
 def _fit_members(

@@ -17,8 +17,8 @@ _SETTLING_MM = np.linspace(-3.0, 3.0, 7)
 
 def fit_srdm(
     model: DeformationModel, image: Volume, landmarks: np.ndarray, settings: Settings, *, level_hu: float
-) -> tuple[np.ndarray, Volume]:
-    """The template's landmarks and label, carried to a windowed image in which `landmarks` locate the mean shape.
+) -> np.ndarray:
+    """The template's landmarks, carried to a windowed image in which `landmarks` locate the mean shape.
 
     `level_hu` is the organ's healthy level in that image.
     """
@@ -34,8 +34,8 @@ def register_atlas(model: DeformationModel, image: Volume, landmarks: np.ndarray
     return carry_back(improved(warp, template, label, image, TEMPLATE_PLAN), model.landmarks)
 
 
-def carry_atlas(model: DeformationModel, affine: Affine, spline: Spline, grid: Grid) -> tuple[np.ndarray, Volume]:
-    """The deformed label after Otsu's threshold and clean-up, and the landmarks on its border."""
+def carry_atlas(model: DeformationModel, affine: Affine, spline: Spline, grid: Grid) -> np.ndarray:
+    """The landmarks on the border of the deformed label, after Otsu's threshold and clean-up."""
     landmarks = affine.apply(spline.apply(model.landmarks))
     box, label = grid.box(landmarks, 8.0), np.zeros(grid.shape, np.float32)
     sources = carry_back(spline.warp(model.grid), affine.undo(grid.cropped(box).points()))
@@ -44,4 +44,4 @@ def carry_atlas(model: DeformationModel, affine: Affine, spline: Spline, grid: G
 
     outward = normals(landmarks)
     inside = mask.at(landmarks[:, None] + _SETTLING_MM[:, None] * outward[:, None]).mean(axis=1)
-    return landmarks + diffuse((inside - 0.5) * np.ptp(_SETTLING_MM), 2)[:, None] * outward, mask
+    return landmarks + diffuse((inside - 0.5) * np.ptp(_SETTLING_MM), 2)[:, None] * outward

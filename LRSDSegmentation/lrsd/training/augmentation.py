@@ -3,58 +3,22 @@
 Each change takes a sample and says how much. Training draws the amounts at random; the stress suite fixes them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from lrsd.imaging import mesh
-from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Box, Grid, Volume, triple
+from lrsd.imaging.resampling import smooth
+from lrsd.imaging.volume import Volume, triple
 from lrsd.imaging.warps import landmark_warp
 from lrsd.organs import Organ
 from lrsd.shape.alignment import similarity
+from lrsd.training.masses import FLUID_HU, with_masses, with_opacities
+from lrsd.training.sample import Sample, smooth_noise
 
 _UNENHANCED_HU = 48.0
-_FLUID_HU = 10.0
 _FAT_HU = -150.0
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A scan and its truth. The truth is the share of each voxel, on the scan's grid."""
-
-    image: Volume
-    organ: np.ndarray
-    lesion: np.ndarray
-    level_hu: float
-    lesions_unknown: bool = False
-    """The organ may hold lesions that nobody labelled, so `lesion` has the synthetic ones alone."""
-
-    @property
-    def body(self) -> np.ndarray:
-        """The organ's voxels. An organ so small that it fills no voxel by half still has some."""
-        peak = self.organ.max()
-        return self.organ > 0.5 if peak > 0.5 else self.organ >= 0.5 * peak
-
-    def showing(self, array: np.ndarray) -> "Sample":
-        return replace(self, image=self.image.holding(array))
-
-    def cropped(self, box: Box) -> "Sample":
-        return replace(self, image=self.image.cropped(box), organ=self.organ[box], lesion=self.lesion[box])
-
-    def on(self, grid: Grid) -> "Sample":
-        organ, lesion = (resample(self.image.holding(truth), grid).array for truth in (self.organ, self.lesion))
-        return replace(self, image=resample(self.image, grid), organ=organ, lesion=lesion)
-
-
-def smooth_noise(grid: Grid, wavelength: float, rng: np.random.Generator) -> np.ndarray:
-    """A random field of unit spread whose features are about `wavelength` mm across."""
-    spacing = np.maximum(grid.spacing, wavelength / 2)
-    shape = np.ceil(np.array(grid.shape) * (grid.spacing / spacing)[::-1]).astype(int) + 1
-    lattice = replace(grid, shape=tuple(shape.tolist()), spacing=triple(spacing))
-    field = smooth(Volume(rng.standard_normal(lattice.shape, np.float32), lattice), 0.7 * spacing)
-    return resample(field.holding(field.array / (field.array.std() + 1e-9)), grid).array
 
 
 def reshaped(
@@ -107,73 +71,13 @@ def with_level(sample: Sample, level_hu: float, unevenness: np.ndarray | float =
     return replace(sample.showing(shifted.astype(np.float32)), level_hu=level_hu)
 
 
-def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng: np.random.Generator) -> Sample:
-    """A lobulated, uneven mass. It ends at the organ's border, and leaves no trace of that border in the image."""
-    box = sample.image.grid.box(centre[None], 1.6 * radius + 4)
-    near = sample.image.cropped(box)
-    axes = radius * np.exp(rng.normal(0, 0.15, 3))
-    offsets = np.ix_(
-        *(np.arange(size) - at for size, at in zip(near.grid.shape, near.grid.indices(centre), strict=True))
-    )
-    spans = axes / near.grid.spacing[::-1]
-    distance = np.sqrt(
-        sum(np.square(offset / span, dtype=np.float32) for offset, span in zip(offsets, spans, strict=True))
-    )
-    depth = radius * (1 - distance + rng.uniform(0.04, 0.16) * smooth_noise(near.grid, 0.6 * radius, rng))
-    edge = max(rng.uniform(1.5, 2.5 + radius / 8), min(near.grid.spacing))
-    blob = np.clip(0.5 + depth / edge, 0, 1)
-
-    contrast = hu - sample.level_hu
-    mottle = rng.uniform(0, min(0.35 * abs(contrast), 16)) * smooth_noise(near.grid, rng.uniform(6, 22), rng)
-    core = (
-        rng.choice([0, rng.uniform(0, 0.9)]) * np.clip(depth / radius * 2.5 - 0.4, 0, 1) * min(_FLUID_HU + 10 - hu, 0)
-    )
-    grain = near.array - smooth(near, 0.8 * np.array(near.grid.spacing)).array
-    limit = 2.5 * min(np.median(np.abs(grain)), 15)
-    mass = hu + mottle + core + np.clip(grain, -limit, limit)
-    organ = smooth(near.holding(sample.organ[box]), 0.6 * np.array(near.grid.spacing)).array
-    if contrast > 0:
-        # In a bright mass, partial volume would draw the old border as a dark line.
-        cover = np.minimum(organ * np.exp(rng.uniform(0, min(2.5, contrast / 200))), 1)
-        mass = np.where(organ < 0.9, np.maximum(mass, near.array), mass)
-    else:
-        cover = np.minimum(organ * 1.3, 1)
-        mass = np.where(organ < 0.9, np.minimum(mass, near.array), mass)
-    image, lesion = sample.image.array.copy(), sample.lesion.copy()
-    image[box] += blob * cover * (mass - near.array)
-    lesion[box] = np.maximum(lesion[box], blob * sample.organ[box])
-    return replace(sample.showing(image), lesion=lesion)
-
-
-def with_masses(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:
-    """One disease: a large mass or a few, or many small ones. Half of them sit at the border."""
-    grid = sample.image.grid
-    places = np.argwhere(sample.organ[::2, ::2, ::2] > 0.5) * 2
-    if not len(places):
-        return sample
-    organ_radius = (len(places) * 8000 * grid.voxel_ml / 4.19) ** (1 / 3)
-    if organ.lesion_hu is not None:
-        hu = rng.uniform(*organ.lesion_hu) if rng.random() < 0.85 else rng.uniform(sample.level_hu + 250, 0)
-    elif rng.random() < np.interp(organ.window[1] - sample.level_hu, (30, 45, 90, 130), (1, 0.87, 0.8, 0.3)):
-        hu = rng.uniform(min(_FLUID_HU, sample.level_hu - 30), sample.level_hu - 15)
-    else:
-        hu = sample.level_hu + rng.uniform(15, min(65, organ.window[1] - 10 - sample.level_hu))
-    large = rng.uniform(0.2, 0.9 if organ.lesion_hu is None else 0.75, rng.choice([0, 1, 1, 2, 3]))
-    small = 0.05 + 0.25 * rng.beta(1, 2, rng.integers(0 if len(large) else 4, 8 if len(large) else 20))
-    for radius in organ_radius * np.concatenate([large / max(len(large), 1) ** 0.33, small]):
-        choices = grid.points(rng.choice(places, rng.choice([1, 6])))
-        crowding = sample.image.holding(sample.organ).at(choices[:, None] + 12 * mesh.icosphere()[0][:12]).sum(axis=1)
-        sample = with_mass(sample, choices[crowding.argmin()], radius, hu + rng.normal(0, 4), rng)
-    return sample
-
-
 def with_fluid(sample: Sample, depth_mm: float, rng: np.random.Generator) -> Sample:
     """Ascites or an effusion: the fat beside the organ becomes water."""
     image = sample.image
     nearness = smooth(image.holding(sample.organ), depth_mm).array
     wet = np.clip(12 * nearness - 1.5 + 1.5 * smooth_noise(image.grid, 70, rng), 0, 1) * np.minimum(30 * nearness, 1)
     wet *= (sample.organ < 0.9) & (image.array > _FAT_HU) & (sample.level_hu > _FAT_HU)
-    return sample.showing(image.array + wet * np.maximum(np.float32(_FLUID_HU + rng.normal(0, 7)) - image.array, 0))
+    return sample.showing(image.array + wet * np.maximum(np.float32(FLUID_HU + rng.normal(0, 7)) - image.array, 0))
 
 
 def with_less_fat(sample: Sample, reach_mm: float, fill_hu: float) -> Sample:
@@ -246,7 +150,7 @@ def another_patient(sample: Sample, organ: Organ, rng: np.random.Generator, *, d
         )
         sample = with_level(sample, float(wanted), unevenness)
     if rng.random() < diseased:
-        sample = with_masses(sample, organ, rng)
+        sample = (with_masses if organ.lesion_hu is None else with_opacities)(sample, organ, rng)
     if rng.random() < 0.15:
         sample = with_fluid(sample, rng.uniform(4, 14), rng)
     return sample

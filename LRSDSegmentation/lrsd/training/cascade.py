@@ -5,18 +5,21 @@ trust it blindly. So each member of a committee leaves out a share of the patien
 while later stages are taught.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from lrsd.appearance.cascade import Appearance
 from lrsd.appearance.network import Network
 from lrsd.errors import InputError
+from lrsd.imaging.volume import Volume
 from lrsd.model.model import Model
 from lrsd.progress import Progress, part
+from lrsd.shape.dents import find_dents, usual_organ
 from lrsd.training.cache import key_of, remembered
 from lrsd.training.lessons import LESSONS, Lesson, Rows, take_lesson
 from lrsd.training.perceptron import train_network
@@ -24,6 +27,8 @@ from lrsd.training.preparation import Source
 
 _MEMBERS = 4
 _COPIES_A_JOB = 8
+_DENT_SHARE = 0.86
+"""Any lower, and the classifiers would see too few of the aortas that bulge into a lung."""
 
 Committees = dict[str, tuple[Network, ...]]
 
@@ -34,6 +39,8 @@ class _Case:
     landmarks: np.ndarray
     member: int
     """The one that leaves this case out."""
+    dents: Volume | None
+    """Where a lung's label may have left a mass out."""
 
 
 def train_cascade(
@@ -47,9 +54,13 @@ def train_cascade(
 ) -> Appearance:
     """The appearance model for `model`, whose shapes and atlas are trained. Its cost does not grow with the cases."""
     patients = sorted({source.case.patient for source in sources})
+    dents: Iterable[Volume | None] = [None] * len(sources)
+    if model.organ.lesion_hu is not None:
+        usual = usual_organ(model.shapes.mean, model.shapes.columns(model.shapes.subgroups[0][0]))
+        dents = executor.map(partial(_dents, model.shapes.mean, usual), sources, landmarks)
     cases = [
-        _Case(source, shape, patients.index(source.case.patient) % _MEMBERS)
-        for source, shape in zip(sources, landmarks, strict=True)
+        _Case(source, shape, patients.index(source.case.patient) % _MEMBERS, found)
+        for source, shape, found in zip(sources, landmarks, dents, strict=True)
     ]
     key = key_of([(case.source.key, case.member) for case in cases], model.shapes.mean.tobytes(), model.organ, effort)
     for number, lesson in enumerate(LESSONS):
@@ -59,6 +70,15 @@ def train_cascade(
         committees = model.appearance.committees | remembered(sources[0].cache / "committees" / key, Committees, teach)
         model = replace(model, appearance=replace(model.appearance, committees=committees))
     return model.appearance
+
+
+def _dents(mean_shape: np.ndarray, usual: Volume, source: Source, landmarks: np.ndarray) -> Volume:
+    """With a margin, since a mass reaches past its dent to the pleura."""
+    sample = source.sample()
+    dents = find_dents(
+        sample.image, sample.image.holding(sample.organ), landmarks, mean_shape, usual, least_share=_DENT_SHARE
+    )
+    return dents.holding(ndimage.binary_dilation(dents.array, iterations=2))
 
 
 def _teach(
@@ -102,4 +122,5 @@ def _gather(model: Model, lesson: Lesson, case: _Case, seeds: list[int], rows_a_
         atlas=model.atlas.without([case.source.case.patient]),
         appearance=replace(model.appearance, committees=committees),
     )
-    return take_lesson(unseen, lesson, case.source.sample(), case.landmarks, seeds, rows_a_scan)
+    sample = case.source.sample() if case.dents is None else case.source.sample().unsure_of(case.dents)
+    return take_lesson(unseen, lesson, sample, case.landmarks, seeds, rows_a_scan)

@@ -19,10 +19,12 @@ from lrsd.errors import OrganNotFoundError
 from lrsd.imaging.resampling import coarsened, resample, smooth
 from lrsd.imaging.volume import Volume
 from lrsd.model.model import Model
+from lrsd.organs import Organ
 from lrsd.pipeline import fit_organ
 from lrsd.settings import DEFAULT
+from lrsd.shape.dents import DENSE_HU
 from lrsd.training import augmentation
-from lrsd.training.augmentation import Sample
+from lrsd.training.sample import Sample
 
 _MOST_BULGE_MM = 28.0
 _LESION_WEIGHT = 2.2
@@ -74,7 +76,7 @@ class _Pupil(Appearance):
     """A cascade whose next stages, instead of judging, note what they see and what is true."""
 
     sample: Sample
-    window: tuple[float, float]
+    organ: Organ
     lesson: Lesson
     count: int
     rng: np.random.Generator
@@ -104,11 +106,18 @@ class _Pupil(Appearance):
                 interest += np.minimum(2 * oddness, 1) ** 2 * np.maximum(
                     2 * smooth(organ.holding(view.last_odds[0] > 0), 3.0).array - 1, 0.2
                 )
+            elif self.organ.lesion_hu is not None:
+                # Against air the border is plain. The hard part is the tissue in and around a mass.
+                near_mass = smooth(organ.holding(chance_of(view.last_odds[1])), 8.0).array
+                interest += 1.5 * np.sqrt(near_mass) * (view.image.array > DENSE_HU)
         weights = interest.ravel()[view.voxels].astype(float)
         count = min(self.count, len(weights))
         voxels = np.sort(self.rng.choice(view.voxels, count, replace=False, p=weights / weights.sum()))
+        voxels = voxels[(organ.array.ravel()[voxels] > 0.5) | (lesion.array.ravel()[voxels] <= 0.5)]
         if self.sample.lesions_unknown:
-            voxels = voxels[resample(maybe_lesion(self.sample, self.window), view.grid).array.ravel()[voxels] < 0.5]
+            voxels = voxels[
+                resample(maybe_lesion(self.sample, self.organ.window), view.grid).array.ravel()[voxels] < 0.5
+            ]
         truth = np.stack([share.array.ravel()[voxels] > 0.5 for share in (organ, lesion)], axis=1)
         return Rows(
             np.ascontiguousarray(view.features(voxels).T, np.float16), truth, np.where(truth[:, 1], _LESION_WEIGHT, 1)
@@ -166,7 +175,7 @@ def take_lesson(
             model.appearance.resolution,
             model.appearance.committees,
             sample,
-            model.organ.window,
+            model.organ,
             lesson,
             rows_a_scan,
             rng,

@@ -14,9 +14,9 @@ from lrsd.imaging.volume import Grid, Volume
 from lrsd.organs import Organ
 from lrsd.shape.correspondence import OUTLINE_POINTS
 from lrsd.shape.outline import Outline
-from lrsd.training.augmentation import Sample
 from lrsd.training.cache import digest, key_of, remembered
 from lrsd.training.datasets import LabelledCase
+from lrsd.training.sample import Sample
 
 _OUTLINE_SPACING_MM = 2.5
 _EXAMPLE_MARGIN_MM = 60.0

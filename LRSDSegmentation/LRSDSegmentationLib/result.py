@@ -7,7 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from lrsd.errors import ResultError
-from lrsd.imaging.regions import hull, stamp, tight, without
+from lrsd.imaging.regions import hull, stamp, stamp_repainted, tight
 from lrsd.imaging.volume import Volume
 from lrsd.results.case import Case
 from lrsd.results.history import History
@@ -160,12 +160,7 @@ class Result:
         for lesion in self.case.edits.lesions:
             if (name := lesion_segment_id(lesion.id)) in painted:
                 stamp(mask, found[name], lesion.value)
-        organs = list(enumerate(self.organIds, 1))
-        for value, name in organs:
-            stamp(mask, found[name], value)
-        # Where two organs now overlap, the newly painted voxels win.
-        for value, name in organs:
-            stamp(mask, without(found[name], self._regions[name]), value)
+        stamp_repainted(mask, [found[name] for name in self.organIds], [self._regions[name] for name in self.organIds])
         return mask
 
     def _show(self) -> None:

@@ -205,6 +205,19 @@ def test_segments_are_known_by_id_and_a_missing_lesion_is_rejected(second, tmp_p
     assert (case.lesions()[0].decision, case.status) == ("rejected", "unreviewed")
 
 
+@pytest.mark.parametrize(("value", "x"), [(1, 25), (2, -25)])
+def test_a_lung_painted_over_the_other_on_a_layer_of_its_own_wins(value, x, tmp_path, no_drawing):
+    pair = phantoms.pair()
+    write_result(pair, tmp_path)
+
+    def paint(grid, layers):
+        layers[layers[..., 0] == 2] = 0, 2
+        layers[ball(grid, (x, 0, 0), 8), value - 1] = value
+
+    case = edit_segmentation(tmp_path, paint, Segment1_Layer="1")
+    assert same_mask(case, phantoms.painted(pair, ball(pair.scan_grid, (x, 0, 0), 8), value))
+
+
 def test_a_status_set_in_the_segmentation_file_is_taken_in(folder):
     assert edit_segmentation(folder, Segment0_Tags="Segmentation.Status:completed|").status == "approved"
     assert edit_segmentation(folder, Segment0_Tags="Segmentation.Status:flagged|").status == "flagged"

@@ -1,6 +1,6 @@
 """Small volumes that are windows on one lattice, such as a lesion or a brush stroke on a scan's voxels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,6 +52,13 @@ def stamp(canvas: Volume, region: Volume, value: int) -> None:
     """Set the voxels of a boolean `region` in `canvas`, in place."""
     source, target = overlap(region.grid, canvas.grid)
     np.copyto(canvas.array[target], value, where=region.array[source], casting="unsafe")
+
+
+def stamp_repainted(canvas: Volume, regions: Sequence[Volume], before: Sequence[Volume]) -> None:
+    """Set `regions` in `canvas` as 1, 2 and so on. Where they overlap, voxels that are new since `before` win."""
+    for layer in (regions, map(without, regions, before)):
+        for value, region in enumerate(layer, 1):
+            stamp(canvas, region, value)
 
 
 def values_in(volume: Volume, region: Volume) -> np.ndarray:

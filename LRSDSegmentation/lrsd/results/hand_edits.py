@@ -7,7 +7,7 @@ import numpy as np
 
 from lrsd.errors import ResultError
 from lrsd.imaging.reading import read_labels
-from lrsd.imaging.regions import hull, reframe, stamp, tight, without
+from lrsd.imaging.regions import hull, reframe, stamp, stamp_repainted, tight, without
 from lrsd.imaging.segments import Segment, read_segments
 from lrsd.imaging.volume import Grid, Volume
 from lrsd.results.case import Case
@@ -36,10 +36,11 @@ def with_segmentation_file(case: Case, written: Case, path: Path) -> Case:
             return mask.holding(np.zeros(mask.grid.shape, bool))
         return mask.holding(np.isin(layers[segment.layer].array, segment.values))
 
-    for value, fit in enumerate(case.fits, 1):
+    for fit in case.fits:
         if fit.organ.name not in found:
             raise ResultError(f"It has no segment for the {fit.organ.title.lower()}.")
-        stamp(mask, drawn(fit.organ.name), value)
+    before = [written.mask().holding(written.mask().array == value) for value in range(1, len(names) + 1)]
+    stamp_repainted(mask, [drawn(name) for name in names], before)
     painted = {}
     for lesion in accepted:
         region = tight(drawn(lesion_segment_id(lesion.id)))

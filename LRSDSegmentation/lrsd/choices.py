@@ -12,6 +12,7 @@ def choose_settings(base: Settings | str, method: str | None = None, changes: It
     """`base`, or the preset of that name, with another method and with changes such as "shape_prior=pca"."""
     settings = base if isinstance(base, Settings) else PRESETS[_one_of("preset", base, PRESETS)]
     hints = get_type_hints(Settings)
+    named = set()
     for change in changes if method is None else [f"method={method}", *changes]:
         name, _, text = change.partition("=")
         name = _one_of("setting", name.replace("-", "_"), ["preset", *hints])
@@ -19,6 +20,10 @@ def choose_settings(base: Settings | str, method: str | None = None, changes: It
             settings = replace(choose_settings(text), method=settings.method)
         else:
             settings = replace(settings, **{name: _value(name, hints[name], text)})
+            named.add(name)
+    for name in sorted(named - {"method"}):
+        if (needed := "srdm" if name == "deformation_prior" else "lrsd") != settings.method:
+            raise InputError(f"The setting {name} changes nothing in {settings.method}. It needs the method {needed}.")
     return settings
 
 

@@ -173,8 +173,16 @@ def test_a_bare_array_is_refused_with_the_remedy(own_model):
 
 def test_settings_are_chosen_in_words():
     assert choose_settings("paper") == PAPER
-    assert choose_settings("default", "srdm", ["iterations=2"]) == Settings(method="srdm", iterations=2)
+    assert choose_settings("default", "srdm", ["deformation_prior=ffd"]) == Settings("srdm", deformation_prior="ffd")
+    assert choose_settings("default", None, ["iterations=2"]) == Settings(iterations=2)
     assert choose_settings(Settings(atlas="none"), None, ["preset=paper"]) == PAPER
     for change in ("iterations=0", "iterations=two", "atlas", "atlas=big", "preset=fast"):
         with pytest.raises(InputError):
             choose_settings("default", None, [change])
+
+
+def test_a_setting_that_the_method_would_ignore_is_refused():
+    with pytest.raises(InputError, match="needs the method srdm"):
+        choose_settings("default", None, ["deformation_prior=ffd"])
+    with pytest.raises(InputError, match="needs the method lrsd"):
+        choose_settings("default", None, ["shape_prior=pca", "method=srdm"])

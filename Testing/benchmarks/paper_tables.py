@@ -7,6 +7,7 @@ was stopped. FOLDER gets `tables.md`, `cases.csv` and `figure-9.csv`.
 """
 
 import argparse
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +26,9 @@ from lrsd.tables import Table
 from lrsd.training.cache import engine_hash, key_of, remembered
 from lrsd.training.cohort import Cohort
 from lrsd.training.runs import trained_file
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from build_bundled_models import SOURCES
 
 TABLES = {
     ("2017, Table 4: shape priors", LIVER): {
@@ -150,11 +154,12 @@ def main():
 
     files, cohorts, scores = {LIVER: options.liver_model, RIGHT_LUNG: options.lung_model}, {}, {}
     with open_executor(workers=options.workers) as executor:
-        for organ, name in ((LIVER, "liver"), (RIGHT_LUNG, "lung")):
+        for organ in files:
+            name, _, effort = SOURCES[organ.name]
             if files[organ] is None:
                 print(f"Training: {organ.name}", flush=True)
                 training = Cohort.find(options.data / name, [organ], "Tr", None)
-                files[organ] = trained_file(training, cache, executor, 1.0, False, silent)
+                files[organ] = trained_file(training, cache, executor, effort, False, silent)
             print(f"Measuring the variants: {organ.name}", flush=True)
             cohorts[organ] = Cohort.find(options.data / name, [organ], "Ts", None)
             cases = cohorts[organ].cases

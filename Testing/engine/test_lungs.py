@@ -51,7 +51,15 @@ def test_an_opacity_at_the_pleura_leaves_no_line_of_air_and_keeps_the_label(seed
 
 def test_a_scan_without_any_lung_gets_no_opacity():
     empty = round_lung(ball(0, 0))
-    assert not with_opacities(empty, RIGHT_LUNG, np.random.default_rng(0)).lesion.any()
+    assert with_opacities(empty, RIGHT_LUNG, np.random.default_rng(0)) is empty
+
+
+@given(st.integers(0, 2**31), st.floats(-950, 50), st.sampled_from([4, 80]))
+def test_a_lung_of_any_density_and_size_can_be_given_opacities(seed, level_hu, radius):
+    healthy = replace(round_lung(ball(GRID.points((20, 20, 20)), radius)), level_hu=level_hu)
+    sick = with_opacities(healthy, RIGHT_LUNG, np.random.default_rng(seed))
+    assert sick.lesion.any()
+    assert np.isfinite(sick.image.array).all()
 
 
 def dents_of(mask, air, others):

@@ -15,6 +15,9 @@ _FAT_PLANE_HU = 110.0
 """How much darker than a mass the plane between it and its neighbour can be."""
 _CENTRAL = 0.4
 """The share of a lung's masses that are put against the mediastinum."""
+_AT_AN_END = 0.35
+_ENDS = np.array([(0, 0, 1), (0, 0.3, 1), (0, 1, -1), (0, 1, 0), (0, -1, 0)])
+"""Towards the apex, the back of the base, the back and the front. An opacity there makes no dent."""
 
 
 def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng: np.random.Generator) -> Sample:
@@ -90,28 +93,32 @@ def with_opacity(sample: Sample, centre: np.ndarray, radius: float, hu: float, r
 
 
 def with_opacities(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:
-    """One disease of a lung. Its masses lie anywhere, and many lean on the mediastinum."""
+    """One disease of a lung. Its masses lie anywhere, many lean on the mediastinum, and one may fill an end of it."""
     assert organ.lesion_hu is not None
+    if not sample.organ.any():
+        return sample
     grid, (low, high) = sample.image.grid, organ.lesion_hu
     places = grid.points(np.argwhere(sample.body))
-    rim = places[smooth(sample.image.holding(sample.organ), 6.0).array[sample.body] < 0.9]
-    if not len(rim):
-        return sample
+    depth = smooth(sample.image.holding(sample.organ), 6.0).array[sample.body]
+    rim = places[depth <= max(depth.min(), 0.9)]
     # The mediastinum fills the lung's hollow, so it is the border nearest the middle. Higher up, the dome is not.
     middle = places.mean(axis=0) + np.ptp(places, axis=0) * (0, 0, 0.15)
+
+    def somewhere() -> np.ndarray:
+        choices = rng.choice(rim, 6) if rng.random() < _CENTRAL else rng.choice(places, 1)
+        return choices[np.linalg.norm(choices - middle, axis=1).argmin()]
+
+    large = 0.15 + 0.65 * rng.beta(1.2, 2, rng.choice([0, 1, 1, 2, 2, 3]))
+    masses = [(somewhere(), radius) for radius in _radii(len(places) * grid.voxel_ml, large, rng)]
+    if rng.random() < _AT_AN_END:
+        outward = rng.choice(_ENDS) + rng.normal(0, 0.35, 3)
+        height = max(np.ptp(places[:, 2]), *grid.spacing)
+        masses.append((places[(places @ outward).argmax()], rng.uniform(0.15, 0.45) * height))
     ground_glass = rng.random() < 0.1
-    large = 0.15 + 0.65 * rng.beta(1.2, 2, rng.choice([0, 1, 1, 2, 2, 3, 3, 4]))
-    for radius in _radii(len(places) * grid.voxel_ml, large, rng):
-        if rng.random() < _CENTRAL:
-            choices = rng.choice(rim, 6)
-            centre = choices[np.linalg.norm(choices - middle, axis=1).argmin()]
-        else:
-            centre = rng.choice(places)
-        hu = (
-            rng.uniform(sample.level_hu + 250, 0)
-            if ground_glass
-            else rng.triangular(low, low + 0.6 * (high - low), high)
-        )
+    for centre, radius in masses:
+        hu = rng.triangular(low, low + 0.6 * (high - low), high)
+        if ground_glass:
+            hu += rng.uniform(0, 0.7) * (sample.level_hu - hu)
         sample = with_opacity(sample, centre, radius, hu, rng)
     return sample
 

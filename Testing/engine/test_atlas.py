@@ -10,6 +10,7 @@ from lrsd.atlas.fitting import first_mask, fit_atlas, healthy_image
 from lrsd.atlas.groupwise import place
 from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.training import train_atlas
+from lrsd.imaging.masks import clean
 from lrsd.imaging.mesh import rasterise
 from lrsd.imaging.registration import Plan
 from lrsd.imaging.volume import Volume
@@ -149,8 +150,13 @@ def test_regularising_takes_out_a_gross_registration_error(srdm, prior, most_mm,
     assert least_mm < np.linalg.norm(affine.apply(spline.apply(MEAN)) - shape(100), axis=1)[patch].mean() < most_mm
 
 
-def test_srdm_carries_the_landmarks_to_the_organ(srdm):
+def test_srdm_carries_the_label_and_the_landmarks_to_the_organ(srdm, monkeypatch):
+    labels = []
+    monkeypatch.setattr("lrsd.srdm.fitting.clean", lambda label: labels.append(clean(label)) or labels[-1])
     landmarks = fit_srdm(srdm.population(), SICK.image, LOCATED, Settings(method="srdm"), level_hu=ORGAN_HU)
-    mask = rasterise(landmarks, GRID)
+    mask = Volume(labels[0], GRID)
     assert jaccard(mask, SICK) > 0.88
+    assert np.count_nonzero(rasterise(landmarks, GRID).array ^ mask.array) < 0.05 * mask.array.sum()
     assert mask.array[LESION_CORE].all()
+    assert jaccard(rasterise(landmarks, GRID), SICK) > 0.88
+    assert rasterise(landmarks, GRID).array[LESION_CORE].all()

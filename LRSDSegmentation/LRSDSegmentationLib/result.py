@@ -204,6 +204,5 @@ class Result:
 
 
 def _regionsOf(case: Case) -> dict[str, Volume]:
-    mask = tight(case.mask())
-    organs = {fit.organ.name: tight(mask.holding(mask.array == value)) for value, fit in enumerate(case.fits, 1)}
+    organs = {fit.organ.name: region for fit, region in zip(case.fits, case.organ_masks(), strict=True)}
     return organs | {lesion_segment_id(each.id): tight(each.region) for each in case.edits.lesions if each.accepted}

@@ -18,6 +18,7 @@ from lrsd.imaging.volume import Volume
 from lrsd.model.model import Model
 from lrsd.shape.alignment import similarity
 from lrsd.shape.dents import find_dents, usual_organ
+from lrsd.shape.repository import DRAWN_SHAPES
 from lrsd.solvers.statistics import draw
 
 _FLIPS = ("left and right", "front and back", "head and feet")
@@ -34,7 +35,6 @@ _CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
 """As shares of the surface."""
 _LARGE_DENT_ML, _DENT_SHARE = 20.0, 0.83
 """Most of the dents that the aorta and the hilar vessels make are smaller."""
-_DRAWN_SHAPES = 40
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Findings:
         if self.model.organ.lesion_hu is None:
             return None
         shapes = self.model.shapes
-        usual = usual_organ(shapes.mean, draw(shapes.mean, shapes.modes, _DRAWN_SHAPES))
+        usual = usual_organ(shapes.mean, draw(shapes.mean, shapes.modes, DRAWN_SHAPES))
         dents = find_dents(self.scan, self._mask, self.landmarks, shapes.mean, usual, least_share=_DENT_SHARE)
         largest = dents.holding(largest_component(dents.array))
         return largest if volume_ml(largest) >= _LARGE_DENT_ML else None

@@ -96,6 +96,10 @@ class Case:
         """Read-only uint8, lesions included: 1 for the first fit's organ, 2 for the second's."""
         return self._mask
 
+    def organ_masks(self) -> tuple[Volume, ...]:
+        """Each fit's part of `mask()`, as booleans cropped to its voxels."""
+        return self._organs
+
     def lesions(self) -> tuple[Lesion, ...]:
         """Candidates, accepted and rejected lesions, by number."""
         return self._lesions

@@ -126,10 +126,10 @@ def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:
     def coded(code: Code) -> DicomCode:
         return DicomCode(code.value, code.scheme, code.meaning)
 
-    mask, parts = case.mask(), []
+    parts = []
     for value, fit in enumerate(case.fits, 1):
         organ = fit.organ
-        parts.append((organ.title, ANATOMY, organ.code, organ, tight(mask.holding(mask.array == value))))
+        parts.append((organ.title, ANATOMY, organ.code, organ, case.organ_masks()[value - 1]))
         accepted = [each.region for each in case.lesions() if each.value == value and each.decision == "accepted"]
         if accepted:
             parts.append((f"{organ.title} lesions", ALTERED, MASS, organ, union(case.scan_grid, accepted)))

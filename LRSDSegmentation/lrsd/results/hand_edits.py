@@ -39,8 +39,7 @@ def with_segmentation_file(case: Case, written: Case, path: Path) -> Case:
     for fit in case.fits:
         if fit.organ.name not in found:
             raise ResultError(f"It has no segment for the {fit.organ.title.lower()}.")
-    before = [written.mask().holding(written.mask().array == value) for value in range(1, len(names) + 1)]
-    stamp_repainted(mask, [drawn(name) for name in names], before)
+    stamp_repainted(mask, [drawn(name) for name in names], written.organ_masks())
     painted = {}
     for lesion in accepted:
         region = tight(drawn(lesion_segment_id(lesion.id)))

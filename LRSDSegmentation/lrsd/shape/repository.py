@@ -12,7 +12,7 @@ from lrsd.solvers.statistics import draw, patient_shares, population_mean, popul
 
 LEVELS = 3
 _MOST_MODES = 32
-_DRAWN_SHAPES = 40
+DRAWN_SHAPES = 40
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class ShapeModel:
     def columns(self, group: Subgroup) -> np.ndarray:
         """A subgroup's training shapes or, in a population-only model, shapes drawn from its statistics."""
         if self.repository is None:
-            return draw(*self.statistics(group), _DRAWN_SHAPES)
+            return draw(*self.statistics(group), DRAWN_SHAPES)
         return self.repository[list(group.members)]
 
 

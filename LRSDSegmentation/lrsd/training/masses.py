@@ -6,7 +6,7 @@ import numpy as np
 
 from lrsd.imaging import mesh
 from lrsd.imaging.resampling import smooth
-from lrsd.imaging.volume import Grid
+from lrsd.imaging.volume import Box, Grid
 from lrsd.organs import Organ
 from lrsd.training.sample import Sample, smooth_noise
 
@@ -42,10 +42,7 @@ def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng:
     else:
         cover = np.minimum(organ * 1.3, 1)
         mass = np.where(organ < 0.9, np.minimum(mass, near.array), mass)
-    image, lesion = sample.image.array.copy(), sample.lesion.copy()
-    image[box] += blob * cover * (mass - near.array)
-    lesion[box] = np.maximum(lesion[box], blob * sample.organ[box])
-    return replace(sample.showing(image), lesion=lesion)
+    return _inserted(sample, box, blob, blob * cover * (mass - near.array))
 
 
 def with_masses(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:
@@ -86,10 +83,7 @@ def with_opacity(sample: Sample, centre: np.ndarray, radius: float, hu: float, r
     plane = _FAT_PLANE_HU * np.clip(rng.uniform(-1, 0.8) + 0.4 * smooth_noise(grid, 25, rng), 0, 1)
     mass -= plane * np.clip(1.5 - 2 * organ, 0, 1)
     mass = np.where(organ < 0.9, np.maximum(mass, near.array), mass)
-    image, lesion = sample.image.array.copy(), sample.lesion.copy()
-    image[box] += filled * (mass - near.array)
-    lesion[box] = np.maximum(lesion[box], blob * sample.organ[box])
-    return replace(sample.showing(image), lesion=lesion)
+    return _inserted(sample, box, blob, filled * (mass - near.array))
 
 
 def with_opacities(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:
@@ -121,6 +115,14 @@ def with_opacities(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sa
             hu += rng.uniform(0, 0.7) * (sample.level_hu - hu)
         sample = with_opacity(sample, centre, radius, hu, rng)
     return sample
+
+
+def _inserted(sample: Sample, box: Box, blob: np.ndarray, change_hu: np.ndarray) -> Sample:
+    """The sample with its image changed in `box`, and the organ's part of `blob` marked as lesion."""
+    image, lesion = sample.image.array.copy(), sample.lesion.copy()
+    image[box] += change_hu
+    lesion[box] = np.maximum(lesion[box], blob * sample.organ[box])
+    return replace(sample.showing(image), lesion=lesion)
 
 
 def _radii(organ_ml: float, large: np.ndarray, rng: np.random.Generator) -> np.ndarray:

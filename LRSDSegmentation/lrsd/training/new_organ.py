@@ -1,6 +1,7 @@
 """An organ that the package does not know, measured from its labelled scans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from lrsd.errors import InputError
 from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid
+from lrsd.imaging.volume import Grid, Volume
 from lrsd.organs import Organ
 from lrsd.training.datasets import LabelledCase
 
@@ -21,19 +22,17 @@ def measured_organ(organ: Organ, cases: Sequence[LabelledCase]) -> Organ:
 
     The check of the cases needs that window, and names the cases that are passed over here.
     """
-    usable = list(islice(filter(_is_usable, cases), _MOST_SCANS))
-    if not usable:
-        return organ
     levels, lows, highs = [], [], []
-    for case in usable:
-        mask = case.masks()[0]
+    for scan, mask in islice(_usable(cases), _MOST_SCANS):
         grid = Grid.around(mask.grid.points(np.argwhere(mask.array)), _SPACING_MM, 10)
-        values, share = resample(case.scan(), grid).array, resample(mask, grid, fill=0).array
+        values, share = resample(scan, grid).array, resample(mask, grid, fill=0).array
         level = np.median(values[share >= 0.9 * share.max()])
         low, high = np.percentile(values, (10, 98))
         levels.append(level)
         lows.append(min(low, level - 100))
         highs.append(max(high, level + 60))
+    if not levels:
+        return organ
     # Air beside a solid organ, or bone beside a soft one, would squeeze the contrast that matters.
     level = float(np.median(levels))
     window = max(np.median(lows), min(level - 250, -100), -1000), min(np.median(highs), max(level + 200, 300))
@@ -48,8 +47,9 @@ def measured_organ(organ: Organ, cases: Sequence[LabelledCase]) -> Organ:
     )
 
 
-def _is_usable(case: LabelledCase) -> bool:
-    try:
-        return bool(case.has_image and case.masks()[0].array.any() and case.scan())
-    except InputError:
-        return False
+def _usable(cases: Sequence[LabelledCase]) -> Iterator[tuple[Volume, Volume]]:
+    """The scan and mask of each case that has both, and can be read."""
+    for case in cases:
+        with suppress(InputError):
+            if case.has_image and (mask := case.masks()[0]).array.any():
+                yield case.scan(), mask

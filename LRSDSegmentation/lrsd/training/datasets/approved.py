@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lrsd.errors import InputError, LrsdError
+from lrsd.fit import CROP_MARGIN_MM
 from lrsd.imaging.regions import stamp
 from lrsd.imaging.scan import Scan
 from lrsd.imaging.volume import Volume
@@ -52,9 +53,10 @@ def crops_note(cases: Sequence[LabelledCase]) -> str:
     if not count:
         return ""
     return (
-        f"Approved results gave {count} of the scans, and each holds only the CT within 90 mm of the organ. From those "
-        "the model learned to locate the organ in such a crop alone, and any accuracy measured on them is a crop's. "
-        "In a whole scan it may look in the wrong place: check that, and give a point inside the organ if so."
+        f"Approved results gave {count} of the scans, and each holds only the CT within {CROP_MARGIN_MM:.0f} mm of "
+        "the organ. From those the model learned to locate the organ in such a crop alone, and any accuracy measured "
+        "on them is a crop's. In a whole scan it may look in the wrong place: check that, and give a point inside the "
+        "organ if so."
     )
 
 

@@ -14,6 +14,7 @@ from lrsd.imaging.scan import Scan
 from lrsd.imaging.segments import Segment
 from lrsd.imaging.volume import Volume
 from lrsd.organs import Organ
+from lrsd.training import cache
 from lrsd.training.datasets.labels import read_masks
 
 _ONE_PIECE = (".gz", ".nii", ".nrrd", ".mha")
@@ -41,7 +42,7 @@ class LabelledCase:
 
     def key(self) -> str:
         """A hash of the case's content and of the labels chosen, for caches."""
-        return hashlib.sha256(repr((self.content(), self.organ.lesion_labels)).encode()).hexdigest()[:_KEY_LENGTH]
+        return cache.digest((self.content(), self.organ.lesion_labels))
 
     def content(self) -> str:
         """A hash of the case's files and of which labels are the organ."""

@@ -1,6 +1,7 @@
 """Fixtures that the whole suite shares. A segmentation takes seconds, so each is made once."""
 
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,11 @@ def own_model(own_dataset, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "own.lrsd"
     succeeds("train", own_dataset, "-o", path, *ROUGH_TRAINING)
     return path
+
+
+@pytest.fixture
+def version_1(tmp_path):
+    """A fresh copy of what the first release stored. `formats/README.md` lists it."""
+    with tarfile.open(ROOT / "Testing" / "formats" / "version-1.tar.xz") as archive:
+        archive.extractall(tmp_path / "version-1", filter="data")
+    return tmp_path / "version-1"

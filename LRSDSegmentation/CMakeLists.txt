@@ -35,13 +35,6 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/__init__.py
   lrsd/__main__.py
   lrsd/api.py
-  lrsd/appearance/__init__.py
-  lrsd/appearance/cascade.py
-  lrsd/appearance/evidence.py
-  lrsd/appearance/features.py
-  lrsd/appearance/network.py
-  lrsd/appearance/orientation.py
-  lrsd/appearance/stages.py
   lrsd/atlas/__init__.py
   lrsd/atlas/fitting.py
   lrsd/atlas/groupwise.py
@@ -56,8 +49,17 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/batch/listing.py
   lrsd/batch/running.py
   lrsd/batch/sheet.py
-  lrsd/building.py
-  lrsd/choices.py
+  lrsd/case/__init__.py
+  lrsd/case/automatic.py
+  lrsd/case/candidates.py
+  lrsd/case/case.py
+  lrsd/case/edits.py
+  lrsd/case/history.py
+  lrsd/case/lesions.py
+  lrsd/case/measurements.py
+  lrsd/case/state.py
+  lrsd/case/surface.py
+  lrsd/case/validity.py
   lrsd/cli/__init__.py
   lrsd/cli/cohorts.py
   lrsd/cli/display.py
@@ -65,79 +67,91 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/models.py
   lrsd/cli/options.py
   lrsd/cli/scans.py
-  lrsd/correction/__init__.py
-  lrsd/correction/clicks.py
-  lrsd/correction/features.py
-  lrsd/correction/geodesic.py
-  lrsd/correction/neighbourhood.py
-  lrsd/correction/pinning.py
-  lrsd/correction/refit.py
-  lrsd/correction/shape_refit.py
-  lrsd/correction/specks.py
+  lrsd/datasets/__init__.py
+  lrsd/datasets/approved.py
+  lrsd/datasets/case.py
+  lrsd/datasets/checks.py
+  lrsd/datasets/cohort.py
+  lrsd/datasets/description.py
+  lrsd/datasets/finding.py
+  lrsd/datasets/labels.py
+  lrsd/datasets/synthetic.py
+  lrsd/datasets/tables.py
   lrsd/errors.py
   lrsd/evaluation/__init__.py
   lrsd/evaluation/running.py
   lrsd/evaluation/scoring.py
   lrsd/evaluation/summary.py
-  lrsd/executors.py
-  lrsd/finish.py
-  lrsd/fit.py
-  lrsd/imaging/__init__.py
-  lrsd/imaging/denoising.py
-  lrsd/imaging/dicom.py
-  lrsd/imaging/dicom_files.py
-  lrsd/imaging/dicom_names.py
-  lrsd/imaging/dicom_pixels.py
-  lrsd/imaging/dicom_series.py
-  lrsd/imaging/dicom_slices.py
-  lrsd/imaging/example.py
-  lrsd/imaging/hounsfield.py
-  lrsd/imaging/itk_files.py
-  lrsd/imaging/limits.py
-  lrsd/imaging/masks.py
-  lrsd/imaging/mesh.py
-  lrsd/imaging/metrics.py
-  lrsd/imaging/nifti.py
-  lrsd/imaging/reading.py
-  lrsd/imaging/regions.py
-  lrsd/imaging/registration.py
-  lrsd/imaging/resampling.py
-  lrsd/imaging/scan.py
-  lrsd/imaging/segments.py
-  lrsd/imaging/stacking.py
-  lrsd/imaging/transforms.py
-  lrsd/imaging/volume.py
-  lrsd/imaging/warps.py
+  lrsd/export/__init__.py
+  lrsd/export/dicom_seg.py
+  lrsd/export/folder.py
+  lrsd/export/hand_edits.py
+  lrsd/export/html_report.py
+  lrsd/export/nifti_files.py
+  lrsd/export/pictures.py
+  lrsd/export/report.py
+  lrsd/export/segmentation_file.py
+  lrsd/export/surface_files.py
+  lrsd/geometry/__init__.py
+  lrsd/geometry/denoising.py
+  lrsd/geometry/example.py
+  lrsd/geometry/masks.py
+  lrsd/geometry/mesh.py
+  lrsd/geometry/metrics.py
+  lrsd/geometry/pieces.py
+  lrsd/geometry/regions.py
+  lrsd/geometry/registration.py
+  lrsd/geometry/resampling.py
+  lrsd/geometry/schema.py
+  lrsd/geometry/transforms.py
+  lrsd/geometry/volume.py
+  lrsd/geometry/warps.py
+  lrsd/io/__init__.py
+  lrsd/io/dicom/__init__.py
+  lrsd/io/dicom/files.py
+  lrsd/io/dicom/names.py
+  lrsd/io/dicom/pixels.py
+  lrsd/io/dicom/reading.py
+  lrsd/io/dicom/series.py
+  lrsd/io/dicom/slices.py
+  lrsd/io/hounsfield.py
+  lrsd/io/itk_files.py
+  lrsd/io/limits.py
+  lrsd/io/nifti.py
+  lrsd/io/reading.py
+  lrsd/io/scan.py
+  lrsd/io/segments.py
+  lrsd/io/stacking.py
   lrsd/model/__init__.py
   lrsd/model/card.py
   lrsd/model/files.py
   lrsd/model/model.py
   lrsd/model/population.py
+  lrsd/model/schema.py
   lrsd/organs.py
-  lrsd/outputs.py
-  lrsd/pipeline.py
-  lrsd/progress.py
-  lrsd/results/__init__.py
-  lrsd/results/basis.py
-  lrsd/results/candidates.py
-  lrsd/results/case.py
-  lrsd/results/dicom_seg.py
-  lrsd/results/edits.py
-  lrsd/results/folder.py
-  lrsd/results/hand_edits.py
-  lrsd/results/history.py
-  lrsd/results/html_report.py
-  lrsd/results/lesions.py
-  lrsd/results/measurements.py
-  lrsd/results/nifti_files.py
-  lrsd/results/pictures.py
-  lrsd/results/report.py
-  lrsd/results/segmentation_file.py
-  lrsd/results/state.py
-  lrsd/results/surface.py
-  lrsd/results/surface_files.py
-  lrsd/results/transaction.py
-  lrsd/results/validity.py
+  lrsd/pipeline/__init__.py
+  lrsd/pipeline/fit.py
+  lrsd/pipeline/refinement.py
+  lrsd/pipeline/schema.py
+  lrsd/pipeline/search.py
+  lrsd/pipeline/verdict.py
+  lrsd/predictors/__init__.py
+  lrsd/predictors/cascade.py
+  lrsd/predictors/evidence.py
+  lrsd/predictors/features.py
+  lrsd/predictors/network.py
+  lrsd/predictors/orientation.py
+  lrsd/predictors/stages.py
+  lrsd/runtime/__init__.py
+  lrsd/runtime/cache.py
+  lrsd/runtime/executors.py
+  lrsd/runtime/files.py
+  lrsd/runtime/outputs.py
+  lrsd/runtime/progress.py
+  lrsd/runtime/schema.py
+  lrsd/runtime/storage.py
+  lrsd/runtime/tables.py
+  lrsd/runtime/transaction.py
   lrsd/settings.py
   lrsd/shape/__init__.py
   lrsd/shape/alignment.py
@@ -161,22 +175,19 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/srdm/model.py
   lrsd/srdm/priors.py
   lrsd/srdm/training.py
-  lrsd/storage.py
-  lrsd/synthetic.py
-  lrsd/tables.py
+  lrsd/tools/__init__.py
+  lrsd/tools/border/__init__.py
+  lrsd/tools/border/clicks.py
+  lrsd/tools/border/features.py
+  lrsd/tools/border/geodesic.py
+  lrsd/tools/border/neighbourhood.py
+  lrsd/tools/border/pinning.py
+  lrsd/tools/border/refit.py
+  lrsd/tools/border/shape_refit.py
   lrsd/training/__init__.py
   lrsd/training/augmentation.py
-  lrsd/training/cache.py
   lrsd/training/cascade.py
-  lrsd/training/cohort.py
-  lrsd/training/datasets/__init__.py
-  lrsd/training/datasets/approved.py
-  lrsd/training/datasets/case.py
-  lrsd/training/datasets/checks.py
-  lrsd/training/datasets/description.py
-  lrsd/training/datasets/finding.py
-  lrsd/training/datasets/labels.py
-  lrsd/training/datasets/tables.py
+  lrsd/training/cross_validation.py
   lrsd/training/landmarks.py
   lrsd/training/lessons.py
   lrsd/training/masses.py
@@ -186,7 +197,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/runs.py
   lrsd/training/sample.py
   lrsd/training/train.py
-  lrsd/verdict.py
+  lrsd/training/workflow.py
   lrsd/worker/__init__.py
   lrsd/worker/__main__.py
   lrsd/worker/jobs.py
@@ -197,11 +208,11 @@ set(MODULE_PYTHON_SCRIPTS
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LRSDSegmentation.png
   Resources/UI/LRSDSegmentation.ui
-  lrsd/correction/clicks.lrsd
   lrsd/model/bundled/left-lung.lrsd
   lrsd/model/bundled/liver.lrsd
   lrsd/model/bundled/right-lung.lrsd
   lrsd/py.typed
+  lrsd/tools/border/clicks.lrsd
   )
 
 slicerMacroBuildScriptedModule(

@@ -14,7 +14,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 if TYPE_CHECKING:
-    from lrsd.results.case import Case
+    from lrsd.case.case import Case
     from lrsd.settings import Method
 
 
@@ -97,8 +97,8 @@ class LRSDSegmentationTest(ScriptedLoadableModuleTest):
         self.test_theSyntheticLiverIsSegmentedWithItsTumour()
 
     def test_theSyntheticLiverIsSegmentedWithItsTumour(self) -> None:
+        from lrsd.datasets.synthetic import synthetic_patient
         from lrsd.model.files import load_models
-        from lrsd.synthetic import synthetic_patient
         from LRSDSegmentationLib.geometry import fillVolumeNode
 
         self.delayDisplay("Segmenting a synthetic patient")

@@ -28,7 +28,7 @@ def liver_model():
 
 @pytest.fixture(scope="session")
 def patient(liver_model):
-    from lrsd.synthetic import synthetic_patient
+    from lrsd.datasets.synthetic import synthetic_patient
 
     return synthetic_patient([liver_model])
 
@@ -42,7 +42,7 @@ def case(patient):
 
 @pytest.fixture(scope="session")
 def scan_file(patient, tmp_path_factory):
-    from lrsd.imaging.reading import write_volume
+    from lrsd.io.reading import write_volume
 
     path = tmp_path_factory.mktemp("scan") / "patient.nii.gz"
     write_volume(patient.scan, path)

@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from lrsd.datasets.synthetic import synthetic_patient
 from lrsd.model.files import load_models
-from lrsd.synthetic import synthetic_patient
 from slicer_host.application import boot
 from slicer_host.clinician import Clinician
 from slicer_host.views import Window

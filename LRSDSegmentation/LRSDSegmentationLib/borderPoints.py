@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from lrsd.imaging.volume import Triple, triple
+from lrsd.geometry.volume import Triple, triple
 from LRSDSegmentationLib import views
 from LRSDSegmentationLib.geometry import flipped
 from LRSDSegmentationLib.later import Later

@@ -6,10 +6,10 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 from lrsd.batch.listing import list_results
+from lrsd.case.case import Case
+from lrsd.case.state import save_edits
 from lrsd.errors import ResultError
-from lrsd.results.case import Case
-from lrsd.results.folder import is_result, read_result, update_result
-from lrsd.results.state import save_edits
+from lrsd.export.folder import is_result, read_result, update_result
 from LRSDSegmentationLib.nodes import inScene
 from LRSDSegmentationLib.result import Result
 from LRSDSegmentationLib.session import Session

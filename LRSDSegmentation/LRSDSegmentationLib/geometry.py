@@ -6,8 +6,8 @@ import vtk
 from numpy.typing import ArrayLike
 from vtk.util import numpy_support
 
-from lrsd.imaging.volume import Grid, Volume, triple
-from lrsd.results.nifti_files import index_to_ras
+from lrsd.export.nifti_files import index_to_ras
+from lrsd.geometry.volume import Grid, Volume, triple
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
 

@@ -8,12 +8,12 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
-from lrsd.imaging.mesh import faces, icosphere
-from lrsd.imaging.regions import union
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Triple, Volume
-from lrsd.results.case import Case
-from lrsd.results.segmentation_file import CANDIDATE_COLOUR
+from lrsd.case.case import Case
+from lrsd.export.segmentation_file import CANDIDATE_COLOUR
+from lrsd.geometry.mesh import faces, icosphere
+from lrsd.geometry.regions import union
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Triple, Volume
 from LRSDSegmentationLib import views
 from LRSDSegmentationLib.geometry import fillVolumeNode, flipped, polyDataOf
 from LRSDSegmentationLib.nodes import addScratchNode, inScene, removeNode, setParent

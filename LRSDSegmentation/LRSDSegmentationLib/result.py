@@ -6,12 +6,12 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from lrsd.case.case import Case
+from lrsd.case.history import History
 from lrsd.errors import ResultError
-from lrsd.imaging.regions import hull, stamp, stamp_repainted, tight
-from lrsd.imaging.volume import Volume
-from lrsd.results.case import Case
-from lrsd.results.history import History
-from lrsd.results.segmentation_file import LESION_COLOUR, lesion_name, lesion_segment_id, terminology
+from lrsd.export.segmentation_file import LESION_COLOUR, lesion_name, lesion_segment_id, terminology
+from lrsd.geometry.regions import hull, stamp, stamp_repainted, tight
+from lrsd.geometry.volume import Volume
 from LRSDSegmentationLib import placement, sceneState
 from LRSDSegmentationLib.geometry import fillVolumeNode
 from LRSDSegmentationLib.nodes import addNode, removeNode, setParent

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import slicer
 
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
 from lrsd.worker import messages
 from LRSDSegmentationLib import views
 from LRSDSegmentationLib.geometry import toWorld

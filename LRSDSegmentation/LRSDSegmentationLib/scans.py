@@ -6,9 +6,9 @@ import vtk
 from slicer.i18n import tr as _
 
 from lrsd.errors import InputError
-from lrsd.imaging.scan import Scan, checked_scan
-from lrsd.imaging.stacking import is_sheared, slice_normal, stack
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
+from lrsd.io.scan import Scan, checked_scan
+from lrsd.io.stacking import is_sheared, slice_normal, stack
 from LRSDSegmentationLib.geometry import flipped, toWorld, transformToWorld, volumeOf
 
 _SAME_SHIFT_MM = 0.1

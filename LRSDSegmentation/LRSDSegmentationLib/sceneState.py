@@ -14,9 +14,9 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
+from lrsd.case.case import Case
+from lrsd.case.state import load_case, load_edits, save_case, save_edits
 from lrsd.errors import ResultError
-from lrsd.results.case import Case
-from lrsd.results.state import load_case, load_edits, save_case, save_edits
 from LRSDSegmentationLib.nodes import addNode, removeNode
 
 EDITS = "LRSD.Edits"

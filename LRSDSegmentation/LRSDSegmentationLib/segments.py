@@ -4,9 +4,9 @@ import numpy as np
 import slicer
 import vtk
 
-from lrsd.imaging.regions import hull, offset, reframe, tight, union
-from lrsd.imaging.volume import Grid, Volume
-from lrsd.results.edits import Status, joint_status
+from lrsd.case.edits import Status, joint_status
+from lrsd.geometry.regions import hull, offset, reframe, tight, union
+from lrsd.geometry.volume import Grid, Volume
 from LRSDSegmentationLib.geometry import ijkToRas, imageOf, volumeOf
 
 _Logic = slicer.vtkSlicerSegmentationsModuleLogic
@@ -68,7 +68,7 @@ class Segments:
         if segment is None or layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
             return union(self._lattice, [])
         values = volumeOf(layer)
-        region = tight(values.holding(values.array == segment.GetLabelValue()))
+        region = tight(values.with_array(values.array == segment.GetLabelValue()))
         return tight(reframe(region, hull(self._lattice, [region.grid], max(region.grid.spacing))))
 
     def _imageOf(self, region: Volume) -> slicer.vtkOrientedImageData:

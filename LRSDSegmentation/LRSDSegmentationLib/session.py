@@ -9,9 +9,9 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
+from lrsd.case.case import Case
 from lrsd.errors import LrsdError, ResultError
-from lrsd.imaging.scan import fingerprint
-from lrsd.results.case import Case
+from lrsd.io.scan import fingerprint
 from lrsd.worker import messages
 from LRSDSegmentationLib import packages, views
 from LRSDSegmentationLib.geometry import toWorld

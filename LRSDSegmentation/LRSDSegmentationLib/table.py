@@ -4,7 +4,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from lrsd.results.case import Case
+from lrsd.case.case import Case
 
 
 def fillTable(node: slicer.vtkMRMLTableNode, case: Case) -> None:

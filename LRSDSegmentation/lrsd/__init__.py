@@ -14,32 +14,32 @@ if TYPE_CHECKING:
     from lrsd.api import correct as correct
     from lrsd.api import segment as segment
     from lrsd.batch.running import segment_folder as segment_folder
-    from lrsd.building import train as train
+    from lrsd.case.case import Case as Case
     from lrsd.errors import LrsdError as LrsdError
-    from lrsd.evaluation.running import cross_validate as cross_validate
     from lrsd.evaluation.running import evaluate as evaluate
-    from lrsd.executors import open_executor as open_executor
-    from lrsd.results.case import Case as Case
-    from lrsd.results.folder import read_result as read_result
-    from lrsd.results.folder import write_result as write_result
+    from lrsd.export.folder import read_result as read_result
+    from lrsd.export.folder import write_result as write_result
+    from lrsd.runtime.executors import open_executor as open_executor
     from lrsd.settings import Settings as Settings
+    from lrsd.training.cross_validation import cross_validate as cross_validate
+    from lrsd.training.workflow import train as train
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Case": "results.case",
+    "Case": "case.case",
     "LrsdError": "errors",
     "Settings": "settings",
     "approve": "api",
     "correct": "api",
-    "cross_validate": "evaluation.running",
+    "cross_validate": "training.cross_validation",
     "evaluate": "evaluation.running",
-    "open_executor": "executors",
-    "read_result": "results.folder",
+    "open_executor": "runtime.executors",
+    "read_result": "export.folder",
     "segment": "api",
     "segment_folder": "batch.running",
-    "train": "building",
-    "write_result": "results.folder",
+    "train": "training.workflow",
+    "write_result": "export.folder",
 }
 __all__ = list(_HOMES)
 

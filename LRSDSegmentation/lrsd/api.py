@@ -10,21 +10,20 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from lrsd.choices import choose_settings
+from lrsd.case.case import Case
+from lrsd.case.edits import Status
 from lrsd.errors import InputError, ModelError, OrganNotFoundError
-from lrsd.fit import Fit
-from lrsd.imaging.itk_files import volume_of
-from lrsd.imaging.reading import default_label, read_scan
-from lrsd.imaging.scan import Scan, check_gaps, check_window, checked_scan
-from lrsd.imaging.volume import Triple, Volume, triple
+from lrsd.export.folder import update_result
+from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.io.itk_files import volume_of
+from lrsd.io.reading import default_label, read_scan
+from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
 from lrsd.model.files import load_models
 from lrsd.model.model import Model
-from lrsd.pipeline import Search, SearchState, fit_organ
-from lrsd.progress import Progress, each_part, part, silent
-from lrsd.results.case import Case
-from lrsd.results.edits import Status
-from lrsd.results.folder import update_result
-from lrsd.settings import DEFAULT, Method, Settings
+from lrsd.pipeline.fit import Fit
+from lrsd.pipeline.search import Search, SearchState, fit_organ
+from lrsd.runtime.progress import Progress, each_part, part, silent
+from lrsd.settings import DEFAULT, Method, Settings, choose_settings
 
 ScanSource = str | Path | sitk.Image | Volume | Scan
 ModelSource = str | Path | Sequence[Model] | None

@@ -12,7 +12,7 @@ from measuring import LRSD, parser, publish, timed
 
 from lrsd.batch.listing import list_cases
 from lrsd.batch.sheet import tally
-from lrsd.tables import Table
+from lrsd.runtime.tables import Table
 
 PARTS = 5
 

@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lrsd.errors import ResultError
-from lrsd.imaging.metrics import compare
+from lrsd.geometry.metrics import compare
 from support.labelled_results import held_out_results, results_on
 from support.simulated_user import Errors
 
@@ -29,7 +29,7 @@ SPOT_MM = 15.0
 
 
 def organ_of(case, value):
-    return case.mask().holding(case.mask().array == value)
+    return case.mask().with_array(case.mask().array == value)
 
 
 def clicked(case, value, truth):

@@ -15,12 +15,12 @@ from measuring import LRSD, parser, publish, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lrsd.imaging.metrics import border_points
-from lrsd.imaging.reading import read_labels, read_scan, write_volume
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Volume, triple
-from lrsd.results.folder import read_result
-from lrsd.tables import Table
+from lrsd.export.folder import read_result
+from lrsd.geometry.metrics import border_points
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Volume, triple
+from lrsd.io.reading import read_labels, read_scan, write_volume
+from lrsd.runtime.tables import Table
 from support.dicom import write_series
 
 SIZES = {
@@ -58,7 +58,7 @@ def prepare(liver, folder, split, name, slices):
 
 def beyond_the_border(result):
     mask = read_result(result).mask()
-    border = border_points(mask.holding(mask.array > 0))
+    border = border_points(mask.with_array(mask.array > 0))
     return ",".join(map(str, border[border[:, 1].argmax()] + (0, 8, 0)))
 
 

@@ -18,10 +18,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lrsd.imaging.reading import write_volume
+from lrsd.datasets.synthetic import synthetic_patient
+from lrsd.export.folder import read_result
+from lrsd.io.reading import write_volume
 from lrsd.model.files import load_models
-from lrsd.results.folder import read_result
-from lrsd.synthetic import synthetic_patient
 from support.result_checks import is_whole
 
 LRSD = Path(sys.executable).with_name("lrsd")

@@ -8,14 +8,14 @@ from functools import partial
 from measuring import LRSD, parser, publish, timed
 
 from lrsd.api import models_for
-from lrsd.executors import open_executor
-from lrsd.imaging.reading import write_volume
-from lrsd.synthetic import synthetic_patient
+from lrsd.datasets.synthetic import synthetic_patient
+from lrsd.io.reading import write_volume
+from lrsd.runtime.executors import open_executor
 
 
 def write_case(dataset, seed):
     patient = synthetic_patient(models_for("liver"), seed=seed, spacing=(1.5, 1.5, 4.0))
-    labels = patient.labels.holding(patient.labels.array + patient.tumour.array)
+    labels = patient.labels.with_array(patient.labels.array + patient.tumour.array)
     for kind, volume in (("imagesTr", patient.scan), ("labelsTr", labels)):
         (dataset / kind).mkdir(parents=True, exist_ok=True)
         write_volume(volume, dataset / kind / f"case{seed:03}.nii")

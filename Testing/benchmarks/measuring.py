@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from lrsd.tables import Table
+from lrsd.runtime.tables import Table
 
 LRSD = (sys.executable, "-m", "lrsd")
 _SAMPLE_SECONDS = 0.02

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from lrsd.datasets import checks
+from lrsd.datasets.checks import check_cases
+from lrsd.datasets.finding import find_cases
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
-from lrsd.training.datasets import check_cases, checks, find_cases
 
 
 def named_alone(summaries, index, axis):

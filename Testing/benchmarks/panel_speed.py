@@ -19,8 +19,8 @@ from command_speed import enlarged
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lrsd.imaging.reading import read_scan
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
+from lrsd.io.reading import read_scan
 from slicer_host.application import boot
 from slicer_host.clinician import Clinician
 

@@ -8,16 +8,16 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from lrsd.atlas.fitting import first_mask
+from lrsd.case.lesions import longest_axial_diameter
 from lrsd.errors import OrganNotFoundError
-from lrsd.fit import MARGIN_MM
-from lrsd.imaging.denoising import denoise
-from lrsd.imaging.mesh import rasterise
-from lrsd.imaging.metrics import FAILURE, compare
-from lrsd.imaging.regions import tight
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid
-from lrsd.pipeline import ATLAS_SPACING_MM, Search
-from lrsd.results.lesions import longest_axial_diameter
+from lrsd.geometry.denoising import denoise
+from lrsd.geometry.mesh import rasterise
+from lrsd.geometry.metrics import FAILURE, compare
+from lrsd.geometry.regions import tight
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid
+from lrsd.pipeline.fit import MARGIN_MM
+from lrsd.pipeline.search import ATLAS_SPACING_MM, Search
 from lrsd.settings import PAPER, Settings
 from lrsd.shape.correspondence import place_landmarks
 from lrsd.shape.priors import refine
@@ -94,7 +94,7 @@ def largest_lesion_mm(case):
     tumour = tight(tumour)
     parts = ndimage.label(tumour.array)[0]
     return max(
-        longest_axial_diameter(tumour.holding(parts == number).cropped(box))
+        longest_axial_diameter(tumour.with_array(parts == number).cropped(box))
         for number, box in enumerate(ndimage.find_objects(parts), 1)
     )
 

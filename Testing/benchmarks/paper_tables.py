@@ -3,7 +3,7 @@
 python Testing/benchmarks/paper_tables.py DATA -o FOLDER [--liver-model FILE] [--lung-model FILE]
 
 DATA holds the data sets `liver` and `lung`. A model that is not given is trained. The same command goes on where it
-was stopped. FOLDER gets `tables.md`, `cases.csv` and `figure-9.csv`.
+was stopped. FOLDER gets `runtime.tables.md`, `cases.csv` and `figure-9.csv`.
 """
 
 import argparse
@@ -16,15 +16,15 @@ import paper_experiments as experiments
 from scipy.stats import ttest_rel
 
 from lrsd import api
+from lrsd.datasets.cohort import Cohort
 from lrsd.evaluation.running import measure
-from lrsd.executors import open_executor
-from lrsd.imaging.metrics import Scores
+from lrsd.geometry.metrics import Scores
 from lrsd.organs import LIVER, RIGHT_LUNG
-from lrsd.progress import silent
+from lrsd.runtime.cache import engine_hash, key_of, remembered
+from lrsd.runtime.executors import open_executor
+from lrsd.runtime.progress import silent
+from lrsd.runtime.tables import Table
 from lrsd.settings import PAPER, PRESETS
-from lrsd.tables import Table
-from lrsd.training.cache import engine_hash, key_of, remembered
-from lrsd.training.cohort import Cohort
 from lrsd.training.runs import trained_file
 
 sys.path.insert(0, str(Path(__file__).parents[1]))

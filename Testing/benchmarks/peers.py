@@ -17,14 +17,14 @@ from pathlib import Path
 import numpy as np
 from measuring import LRSD, parser, publish, timed
 
-from lrsd.imaging.metrics import compare
-from lrsd.imaging.reading import read_labels, write_volume
-from lrsd.imaging.regions import tight
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.datasets.finding import find_cases
+from lrsd.geometry.metrics import compare
+from lrsd.geometry.regions import tight
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Volume
+from lrsd.io.reading import read_labels, write_volume
 from lrsd.organs import LIVER
-from lrsd.tables import Table
-from lrsd.training.datasets import find_cases
+from lrsd.runtime.tables import Table
 
 SCANS = ("liver_030", "liver_033", "liver_036")
 ATLASES = ("liver_003", "liver_005", "liver_007", "liver_011", "liver_012", "liver_014", "liver_018")
@@ -54,7 +54,7 @@ def boxed(case, work, spacing):
         grid = Grid.around(mask.grid.corners, spacing, BOX_MARGIN_MM)
         image = resample(case.scan(), grid, window=LIVER.window)
         write_volume(resample(mask, grid, fill=0.0), path.with_suffix(".label.nii"))
-        write_volume(image.holding(image.array - LIVER.window[0]), path)
+        write_volume(image.with_array(image.array - LIVER.window[0]), path)
     return path
 
 
@@ -74,7 +74,7 @@ def run_once(method, case, atlases, options, work):
         script = Path(__file__).with_name("peer_methods.py")
         run = timed(peers_python(options.work), script, method, target, output, *boxes)
         chance = resample(Volume.of(sitk.ReadImage(output)), truth.grid, fill=0.0)
-        mask = chance.holding(chance.array > 0.5)
+        mask = chance.with_array(chance.array > 0.5)
     return asdict(compare(mask, truth)) | {"seconds": run.seconds, "peak_gb": run.peak_gb}
 
 

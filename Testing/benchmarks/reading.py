@@ -17,8 +17,8 @@ import SimpleITK as sitk
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lrsd.imaging.reading import read_scan, write_volume
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
+from lrsd.io.reading import read_scan, write_volume
 from support.dicom import compressed, save, slices_of
 from support.scans import GRID, phantom, save_nifti
 

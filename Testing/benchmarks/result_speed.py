@@ -16,11 +16,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.scan import Scan
-from lrsd.imaging.volume import Grid, Volume, triple
-from lrsd.results.case import Case
-from lrsd.results.folder import read_result, write_result
+from lrsd.case.case import Case
+from lrsd.export.folder import read_result, write_result
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Volume, triple
+from lrsd.io.scan import Scan
 from support import phantoms
 
 SCALE = 2.2

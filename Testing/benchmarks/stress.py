@@ -12,14 +12,14 @@ import numpy as np
 
 import lrsd
 from lrsd.api import models_for
+from lrsd.datasets.finding import find_cases
 from lrsd.errors import LrsdError
-from lrsd.executors import open_executor
-from lrsd.imaging.metrics import compare
-from lrsd.imaging.resampling import coarsened, resample, smooth
-from lrsd.imaging.volume import Volume
-from lrsd.tables import Table
+from lrsd.geometry.metrics import compare
+from lrsd.geometry.resampling import coarsened, resample, smooth
+from lrsd.geometry.volume import Volume
+from lrsd.runtime.executors import open_executor
+from lrsd.runtime.tables import Table
 from lrsd.training import augmentation as change
-from lrsd.training.datasets import find_cases
 from lrsd.training.masses import with_mass
 from lrsd.training.sample import Sample
 
@@ -28,7 +28,7 @@ ACCEPTABLE_JACCARD = 80
 
 def at_border(sample, depth=0.55):
     """A point just under the organ's surface, on the patient's right."""
-    share = smooth(sample.image.holding(sample.organ), 12.0).array
+    share = smooth(sample.image.with_array(sample.organ), 12.0).array
     points = sample.image.grid.points(np.argwhere(np.abs(share - depth) < 0.03))
     return points[points[:, 0].argmin()]
 
@@ -40,7 +40,7 @@ def with_tumour(sample, rng, *, radius, contrast, depth=0.55):
 def turned(sample, axis):
     """The voxels flipped under an unchanged header."""
     image, organ, lesion = (np.flip(array, axis) for array in (sample.image.array, sample.organ, sample.lesion))
-    return Sample(sample.image.holding(image), organ, lesion, sample.level_hu)
+    return Sample(sample.image.with_array(image), organ, lesion, sample.level_hu)
 
 
 def without_organ(sample, _rng):
@@ -123,7 +123,7 @@ def run(case, variants, organ, model):
         except LrsdError:
             outcomes.append(Outcome(variant, 0.0, "refused"))
             continue
-        truth = sample.image.holding(sample.organ > 0.5)
+        truth = sample.image.with_array(sample.organ > 0.5)
         jaccard = compare(result.mask(), truth).jaccard if truth.array.any() else 0.0
         outcomes.append(Outcome(variant, jaccard, result.verdict.level))
     return outcomes

@@ -1,4 +1,4 @@
-"""Train the network behind a border point, `lrsd/correction/clicks.lrsd`, on Tr scans.
+"""Train the network behind a border point, `lrsd/tools/border/clicks.lrsd`, on Tr scans.
 
     python Testing/benchmarks/train_clicks.py LIVERS CACHE LUNGS [-o FILE]
 
@@ -15,7 +15,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lrsd.correction.refit import NETWORK_FILE, save_network
+from lrsd.tools.border.refit import NETWORK_FILE, save_network
 from support.click_lessons import lessons_from, rows_of, trained
 from support.labelled_results import held_out_results, results_on
 

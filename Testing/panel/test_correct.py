@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import slicer
 
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
 from support import phantoms
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import slicer
 
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
 from support import phantoms
 
 MASS = "~SCT^49755003^Morphologically Altered Structure~SCT^4147007^Mass~^^~"
@@ -51,7 +51,7 @@ def test_the_corrected_image_takes_the_scans_place_and_gives_it_back(phantom):
     scan = phantom.session.volume
     phantom.press("correctedBox")
     shown = red(phantom).GetNodeReference("backgroundVolume")
-    in_lesion = phantom.case.ct.holding(slicer.util.arrayFromVolume(shown)).at(phantoms.DARK[0])
+    in_lesion = phantom.case.ct.with_array(slicer.util.arrayFromVolume(shown)).at(phantoms.DARK[0])
     assert in_lesion == pytest.approx(phantoms.ORGAN_HU, abs=25)
     assert shown.GetDisplayNode().GetWindow() == scan.GetDisplayNode().GetWindow()
     phantom.press("correctedBox")

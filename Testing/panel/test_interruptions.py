@@ -77,7 +77,8 @@ def test_the_worker_ends_and_tidies_up_when_its_parent_is_killed(tmp_path):
     parent = """
 import subprocess, sys, time
 from pathlib import Path
-from lrsd.worker import mailbox, messages
+from lrsd.worker import mailbox
+from lrsd.worker import messages
 
 folder = Path(sys.argv[1])
 lifeline = mailbox.hold_lifeline(folder)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import slicer
 
-from lrsd.imaging.volume import Volume
-from lrsd.results.folder import read_result, update_result, write_result
+from lrsd.export.folder import read_result, update_result, write_result
+from lrsd.geometry.volume import Volume
 from support import phantoms
 from support.scans import reordered
 
@@ -119,7 +119,7 @@ def test_packages_for_files_are_asked_for_when_first_needed_and_slicers_own_are_
 
 def test_a_result_folder_opens_on_its_scan_in_any_axis_order_and_on_no_other(clinician, saved):
     scan = phantoms.scan().volume
-    clinician.load(scan.holding(np.roll(scan.array, 3, axis=2)), "Another patient")
+    clinician.load(scan.with_array(np.roll(scan.array, 3, axis=2)), "Another patient")
     before = clinician.node_ids()
     clinician.press("openFolderButton", saved / "a")
     assert "another scan" in clinician.ui.reviewMessage.text and clinician.node_ids() == before

@@ -10,10 +10,10 @@ import vtk
 from scipy.spatial.transform import Rotation
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
+from lrsd.datasets.synthetic import synthetic_patient
 from lrsd.errors import LrsdError
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
 from lrsd.model.files import load_models, save_models
-from lrsd.synthetic import synthetic_patient
 from support import phantoms
 from support.docs import python_blocks
 

@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from lrsd.appearance.network import Network
-from lrsd.correction.clicks import gap_mm, value_at
-from lrsd.correction.features import features_of
-from lrsd.correction.neighbourhood import Neighbourhood
-from lrsd.imaging.regions import reframe
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import triple
+from lrsd.geometry.regions import reframe
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import triple
+from lrsd.predictors.network import Network
+from lrsd.tools.border.clicks import gap_mm, value_at
+from lrsd.tools.border.features import features_of
+from lrsd.tools.border.neighbourhood import Neighbourhood
 from support.simulated_user import Errors
 from support.spoiling import KINDS, LARGE_KINDS, Situation, spoiled
 
@@ -35,7 +35,7 @@ def lessons_from(case, value, truth, real, made, rng):
     """Clicks on up to `real` errors that one organ of a case has, and on `made` that are put into it."""
     fit, mask = case.fits[value - 1], reframe(case.mask(), case.ct.grid)
     fit = replace(fit, evidence=resample(fit.evidence, case.ct.grid))
-    found = Situation(case.ct, fit, mask.holding(mask.array == value), reframe(truth, case.ct.grid))
+    found = Situation(case.ct, fit, mask.with_array(mask.array == value), reframe(truth, case.ct.grid))
     errors = Errors.between(found.organ, found.truth)
     for row in islice(errors.peaks(16.0), real):
         if errors.mm[row] > 7:

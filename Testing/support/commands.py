@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from lrsd import cli
-from lrsd.imaging.reading import write_volume
+from lrsd.io.reading import write_volume
 from support.scans import phantom, phantom_labels
 
 ORGAN = "blob"

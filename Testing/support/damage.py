@@ -1,4 +1,4 @@
-"""Seeded damage to the files of `lrsd.storage`."""
+"""Seeded damage to the files of `lrsd.runtime.storage`."""
 
 import io
 import json

@@ -5,11 +5,11 @@ Each row is a name, the case, the organ's value in its mask, and the truth.
 
 import lrsd
 from lrsd.api import models_for
-from lrsd.executors import open_executor
+from lrsd.datasets.cohort import Cohort
+from lrsd.export.folder import is_result, read_result
 from lrsd.organs import ORGANS, members
-from lrsd.progress import silent
-from lrsd.results.folder import is_result, read_result
-from lrsd.training.cohort import Cohort
+from lrsd.runtime.executors import open_executor
+from lrsd.runtime.progress import silent
 from lrsd.training.runs import trained_file
 
 

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from lrsd.fit import CERTAIN, MARGIN_MM, Fit, Verdict
-from lrsd.imaging.mesh import icosphere
-from lrsd.imaging.scan import Scan
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.case.case import Case
+from lrsd.geometry.mesh import icosphere
+from lrsd.geometry.volume import Grid, Volume
+from lrsd.io.scan import Scan
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
-from lrsd.results.case import Case
+from lrsd.pipeline.fit import MARGIN_MM, Fit, Verdict
+from lrsd.predictors.evidence import CERTAIN
 from lrsd.settings import DEFAULT
 
 GRID = Grid((56, 110, 176), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))

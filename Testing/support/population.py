@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from lrsd.imaging.example import Example
-from lrsd.imaging.mesh import icosphere, rasterise
-from lrsd.imaging.resampling import smooth
-from lrsd.imaging.volume import Grid
+from lrsd.geometry.example import Example
+from lrsd.geometry.mesh import icosphere, rasterise
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Grid
 
 GRID = Grid((44, 46, 52), (4.0, 4.0, 4.0), (-92.0, -85.0, -90.0))
 SPHERE = icosphere()[0]
@@ -40,7 +40,7 @@ def example(seed, level_hu=ORGAN_HU, lesion_mm=0.0, lesion_hu=30.0):
     body = np.where(np.linalg.norm(GRID.points()[..., :2] / (84, 74), axis=-1) < 1, -20.0, -100.0)
     organ = np.where(ball(LESION, lesion_mm), lesion_hu, level_hu)
     image = body + mask.array * (organ - body) + np.random.default_rng(seed).normal(0, 5, GRID.shape)
-    return Example(f"case-{seed}", f"patient-{seed}", mask.holding(image.astype(np.float32)), mask, landmarks)
+    return Example(f"case-{seed}", f"patient-{seed}", mask.with_array(image.astype(np.float32)), mask, landmarks)
 
 
 def examples(count):

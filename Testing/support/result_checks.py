@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 
-from lrsd.imaging.reading import read_labels
-from lrsd.results.folder import FILES, read_result
+from lrsd.export.folder import FILES, read_result
+from lrsd.io.reading import read_labels
 
 
 def contents(folder):

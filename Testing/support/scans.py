@@ -5,7 +5,7 @@ from dataclasses import replace
 import nibabel
 import numpy as np
 
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.geometry.volume import Grid, Volume
 
 GRID = Grid((24, 40, 48), (4.0, 4.5, 5.0), (-94.0, -80.5, 112.0))
 CENTRE = GRID.corners.mean(axis=0)

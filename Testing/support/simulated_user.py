@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from lrsd.imaging.metrics import border_points, on_one_grid
+from lrsd.geometry.metrics import border_points, on_one_grid
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from lrsd.correction.geodesic import Paths
-from lrsd.fit import CERTAIN, Fit
-from lrsd.imaging import mesh
-from lrsd.imaging.masks import largest_component
-from lrsd.imaging.metrics import border_points
-from lrsd.imaging.regions import hull, overlap
-from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Grid, Volume, triple
+from lrsd.geometry import mesh
+from lrsd.geometry.masks import largest_component
+from lrsd.geometry.metrics import border_points
+from lrsd.geometry.regions import hull, overlap
+from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.volume import Grid, Volume, triple
+from lrsd.pipeline.fit import Fit
+from lrsd.predictors.evidence import CERTAIN
+from lrsd.tools.border.geodesic import Paths
 
 LARGE_KINDS = ("large leak", "large cyst", "large mass", "large lobe")
 """A cyst is a leak into something that is drawn beside the organ."""
@@ -48,12 +49,12 @@ def spoiled(situation, kind, rng):
     box = overlap(near, ct.grid)[1]
     # The blob is widened across the old border, so that no rind of that is left.
     widened = blob.array | (~free & (smooth(blob, grid.spacing[0]).array > 0.05))
-    zone = resample(smooth(blob.holding(widened), 1.5), near, fill=0.0).array
+    zone = resample(smooth(blob.with_array(widened), 1.5), near, fill=0.0).array
     around = resample(smooth(blob, 3.0), near, fill=0.0).array > 0.01
     old = situation.truth if kind == "whim" else situation.organ
     side = smooth(old.cropped(box), 1.5).array
     turned = around & ((side if growing else 1 - side) + zone > 0.5)
-    new = old.holding(old.array.copy())
+    new = old.with_array(old.array.copy())
     new.array[box][turned] = growing
     changed = smooth(Volume(new.array[box] != old.array[box], near), 1.5).array
     place = Volume(changed - 0.1, near)
@@ -70,7 +71,7 @@ def spoiled(situation, kind, rng):
         apart = np.linalg.norm(near.points() - seed - rng.normal(0, 12, 3), axis=-1)
         held = (apart < rng.uniform(8, 25)) & situation.truth.array[box]
         ct = _with_mass(situation, box, smooth(Volume(held, near), 1.2).array, rng) if held.any() else ct
-    fit = _following(replace(fit, evidence=ct.holding(evidence)), new.cropped(box), changed, rng)
+    fit = _following(replace(fit, evidence=ct.with_array(evidence)), new.cropped(box), changed, rng)
     return Situation(ct, fit, new, situation.truth), place
 
 
@@ -83,7 +84,7 @@ def _seed(situation, kind, rng):
         outside = fit.landmarks + 7 * normals
         contrast = np.abs(np.clip(situation.ct.at(outside), low, high) - fit.healthy.at(outside)) / (high - low)
         weights *= np.exp(-contrast / (0.1 if kind == "leak" else 0.4)) * (
-            situation.truth.holding(situation.truth.array.view(np.uint8)).at(outside) == 0
+            situation.truth.with_array(situation.truth.array.view(np.uint8)).at(outside) == 0
         )
     if kind == "lobe":
         bulge = np.sum((fit.landmarks - mesh.diffuse(fit.landmarks, 12)) * normals, axis=1)
@@ -118,15 +119,15 @@ def _with_mass(situation, box, share, rng):
     level = float(situation.fit.healthy.at(situation.fit.landmarks).mean())
     width = organ.window[1] - organ.window[0]
     wanted = rng.uniform(*organ.lesion_hu) if organ.lesion_hu else level + rng.uniform(-0.4, 0.2) * width
-    texture = smooth(situation.ct.cropped(box).holding(rng.normal(size=share.shape)), 2.0).array
+    texture = smooth(situation.ct.cropped(box).with_array(rng.normal(size=share.shape)), 2.0).array
     mass = wanted + rng.uniform(0, 12) * texture / texture.std() + rng.normal(0, 8, share.shape)
     hu[box] += (share * (mass - hu[box])).astype(hu.dtype)
-    return situation.ct.holding(hu)
+    return situation.ct.with_array(hu)
 
 
 def _following(fit, organ, changed, rng):
     """A fit whose landmarks have gone some of the way to the wrong border, and whose doubt may have noticed."""
-    touched = organ.holding(changed).at(fit.landmarks) * organ.grid.contains(fit.landmarks) > 0.05
+    touched = organ.with_array(changed).at(fit.landmarks) * organ.grid.contains(fit.landmarks) > 0.05
     border = border_points(organ)
     if not touched.any() or not len(border):
         return fit

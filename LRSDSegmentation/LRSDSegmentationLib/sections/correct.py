@@ -4,7 +4,7 @@ import math
 
 from slicer.i18n import tr as _
 
-from lrsd.imaging.volume import Triple
+from lrsd.geometry.volume import Triple
 from LRSDSegmentationLib import views
 from LRSDSegmentationLib.borderPoints import BorderPoints
 from LRSDSegmentationLib.geometry import toWorld

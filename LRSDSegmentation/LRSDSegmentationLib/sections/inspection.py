@@ -6,10 +6,10 @@ import numpy as np
 import qt
 from slicer.i18n import tr as _
 
+from lrsd.case.case import Case
+from lrsd.case.lesions import Decision, Lesion
 from lrsd.errors import ResultError
-from lrsd.results.case import Case
-from lrsd.results.lesions import Decision, Lesion
-from lrsd.results.segmentation_file import lesion_name
+from lrsd.export.segmentation_file import lesion_name
 from LRSDSegmentationLib import overlays, views
 from LRSDSegmentationLib.geometry import flipped, toWorld
 from LRSDSegmentationLib.later import Later

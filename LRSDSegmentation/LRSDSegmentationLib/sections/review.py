@@ -12,11 +12,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from lrsd.batch.listing import read_entry
+from lrsd.case.case import Case
+from lrsd.case.edits import Status
+from lrsd.case.measurements import Measurement
 from lrsd.errors import LrsdError
-from lrsd.results import folder as files
-from lrsd.results.case import Case
-from lrsd.results.edits import Status
-from lrsd.results.measurements import Measurement
+from lrsd.export import folder as files
 from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.cohort import Cohort
 from LRSDSegmentationLib.nodes import inScene

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from lrsd.imaging.volume import Triple, triple
+from lrsd.geometry.volume import Triple, triple
 from lrsd.organs import members
 from lrsd.worker import messages
 from LRSDSegmentationLib import sceneState

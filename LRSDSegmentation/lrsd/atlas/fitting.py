@@ -12,12 +12,12 @@ from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.matching import Match, correlation, healthy_image
 from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
 from lrsd.atlas.placement import REACH_MM, TEMPLATE_PLAN, improved, place_template
-from lrsd.imaging.masks import clean, otsu
-from lrsd.imaging.registration import Plan
-from lrsd.imaging.resampling import smooth
-from lrsd.imaging.transforms import Affine, carry_back
-from lrsd.imaging.volume import Volume
-from lrsd.imaging.warps import Warp, landmark_warp
+from lrsd.geometry.masks import clean, otsu
+from lrsd.geometry.registration import Plan
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.transforms import Affine, carry_back
+from lrsd.geometry.volume import Volume
+from lrsd.geometry.warps import Warp, landmark_warp
 from lrsd.settings import Settings
 
 __all__ = ["PatientAtlas", "first_mask", "fit_atlas", "healthy_image"]
@@ -76,7 +76,7 @@ def fit_atlas(
         prior, corrected, warp = _fit_members(match, members, start, settings)
     if settings.registration != "landmarks":
         landmarks = carry_back(warp, atlas.landmarks)
-    return PatientAtlas(prior, corrected, image.holding(image.array - corrected.array), landmarks)
+    return PatientAtlas(prior, corrected, image.with_array(image.array - corrected.array), landmarks)
 
 
 def _fit_members(
@@ -103,7 +103,7 @@ def _fit_members(
         if settings.solver == "column":
             corrected = Match(atlas, image, warp, level_hu).corrected(mean, label)
         else:
-            region, corrected = surroundings(label, REACH_MM), image.holding(image.array.copy())
+            region, corrected = surroundings(label, REACH_MM), image.with_array(image.array.copy())
             matrix = np.vstack([image.array[region], _carried(images, warps, region)])
             corrected.array[region] = correct_images(matrix, label.array[region], slice(1))[0]
         if settings.registration == "landmarks":
@@ -116,7 +116,7 @@ def _fit_members(
     region, prior = surroundings(warp.pull(mean_label), REACH_MM), np.zeros(image.grid.shape, np.float32)
     weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in _carried(images, warps, region)]
     prior[region] = np.average(_carried(labels, warps, region), axis=0, weights=weights)
-    return image.holding(prior), corrected, warp
+    return image.with_array(prior), corrected, warp
 
 
 def _carried(volumes: Sequence[Volume], warps: Sequence[Warp], region: np.ndarray) -> np.ndarray:
@@ -140,7 +140,7 @@ def first_mask(patient: PatientAtlas) -> Volume:
     values, prior = patient.corrected.array, smooth(patient.prior, _REGISTRATION_ERROR_MM).array
     near = prior > 0.01
     if not (patient.prior.array > _SURE).any():
-        return patient.prior.holding(patient.prior.array > 0.5)
+        return patient.prior.with_array(patient.prior.array > 0.5)
     tissue = Tissue.of(values[patient.prior.array > _SURE])
 
     values, prior = values[near], prior[near]
@@ -153,4 +153,4 @@ def first_mask(patient: PatientAtlas) -> Volume:
     organ = prior * (0.9 * tissue.likelihood(values) + 0.1 / (edges[-1] - edges[0]))
     posterior = np.zeros(near.shape, np.float32)
     posterior[near] = organ / (organ + np.maximum(1 - prior, 0) * other)
-    return patient.prior.holding(clean(posterior > otsu(posterior[near])))
+    return patient.prior.with_array(clean(posterior > otsu(posterior[near])))

@@ -10,13 +10,13 @@ import numpy as np
 
 from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.model import FULL, MARGIN_MM, SPACING_MM, LabelledImage, surroundings
-from lrsd.imaging.example import Example
-from lrsd.imaging.masks import otsu
-from lrsd.imaging.registration import Plan, register_spline
-from lrsd.imaging.transforms import Spline
-from lrsd.imaging.volume import Grid, Volume
-from lrsd.imaging.warps import landmark_warp
-from lrsd.progress import Progress
+from lrsd.geometry.example import Example
+from lrsd.geometry.masks import otsu
+from lrsd.geometry.registration import Plan, register_spline
+from lrsd.geometry.transforms import Spline
+from lrsd.geometry.volume import Grid, Volume
+from lrsd.geometry.warps import landmark_warp
+from lrsd.runtime.progress import Progress
 from lrsd.shape.alignment import similarity
 
 _PLAN = Plan((20.0,), iterations=60, step_mm=1.0, metric="correlation")
@@ -40,7 +40,7 @@ class Placed:
         return LabelledImage(self.image.array.astype(np.float16), label)
 
     def showing(self, image: np.ndarray) -> "Placed":
-        return replace(self, image=self.image.holding(image))
+        return replace(self, image=self.image.with_array(image))
 
 
 def place(examples: Iterable[Example], mean: np.ndarray) -> list[Placed]:
@@ -77,12 +77,12 @@ def align(
 ) -> Sequence[Placed]:
     """Register the masked cases to `start`, and in later rounds to their mean. Those rounds see them `prepare`d."""
     # The outline stays the cases' mean in every round, so that the atlas does not drift from the mean shape.
-    outline = start.label.holding(np.mean([case.label.array for case in cases], axis=0))
+    outline = start.label.with_array(np.mean([case.label.array for case in cases], axis=0))
     region, spread = surroundings(outline, 12.0), float(start.image.array.std())
 
     def masked(image: np.ndarray, label: Volume) -> Volume:
         # Rounding keeps the cache valid where arithmetic differs in the last bit.
-        return label.holding(np.round(label.array * (2 * spread + np.clip(image - start.level_hu, -spread, spread))))
+        return label.with_array(np.round(label.array * (2 * spread + np.clip(image - start.level_hu, -spread, spread))))
 
     aligned = cases
     moves: list[Spline] = []

@@ -7,9 +7,9 @@ import numpy as np
 from lrsd.atlas.lesions import noise_level, without_lesions
 from lrsd.atlas.likelihood import Tissue
 from lrsd.atlas.model import Atlas, LabelledImage
-from lrsd.imaging.resampling import smooth
-from lrsd.imaging.volume import Volume
-from lrsd.imaging.warps import Warp, landmark_warp
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Volume
+from lrsd.geometry.warps import Warp, landmark_warp
 from lrsd.solvers.column import fit_column
 
 _RIDGE = 10.0
@@ -52,7 +52,7 @@ class Match:
     def low_rank(self, mean: LabelledImage, coefficients: np.ndarray) -> Volume:
         """The atlas image of these mode coefficients, on the scan's grid."""
         image = self.atlas.volumes(mean, self.level_hu)[0]
-        return self.warp.pull(image.holding(image.array + np.tensordot(coefficients, self.atlas.fine_modes, 1)))
+        return self.warp.pull(image.with_array(image.array + np.tensordot(coefficients, self.atlas.fine_modes, 1)))
 
     def corrected(self, mean: LabelledImage, prior: Volume) -> Volume:
         """The lesion-corrected scan, by the one-column form of Eq. 4."""
@@ -62,7 +62,7 @@ class Match:
         fit = fit_column(column[:, None], basis[..., None], ridge=_RIDGE, threshold=lambda _: 1.0, rounds=3)
         low_rank = self.low_rank(mean, fit.coefficients).array
         residual = self.image.array - low_rank
-        return prior.holding(without_lesions(low_rank, residual, noise_level(residual, prior.array)))
+        return prior.with_array(without_lesions(low_rank, residual, noise_level(residual, prior.array)))
 
 
 def healthy_image(atlas: Atlas, image: Volume, landmarks: np.ndarray, *, level_hu: float, weights: Volume) -> Volume:
@@ -79,7 +79,7 @@ def healthy_image(atlas: Atlas, image: Volume, landmarks: np.ndarray, *, level_h
     tissue = Tissue.commonest(column[trust > 0.1])
     used = (trust > 0.1) & (np.abs(column - tissue.mean) < 3 * tissue.deviation)
     if not used.any():
-        return image.holding(np.full(image.grid.shape, level_hu, np.float32))
+        return image.with_array(np.full(image.grid.shape, level_hu, np.float32))
 
     # Gravity and uneven enhancement tilt the level in ways that a few modes do not span.
     centred = (image.grid.points() - landmarks.mean(axis=0)) / landmarks.std(axis=0)
@@ -93,6 +93,6 @@ def healthy_image(atlas: Atlas, image: Volume, landmarks: np.ndarray, *, level_h
 
     healthy = np.full(core.shape, np.average(low_rank, weights=core), np.float32)
     for sigma_mm in (24.0, 8.0):
-        support = smooth(image.holding(core), sigma_mm).array
-        healthy += smooth(image.holding(core * (low_rank - healthy)), sigma_mm).array / (support + 0.01)
-    return image.holding(healthy)
+        support = smooth(image.with_array(core), sigma_mm).array
+        healthy += smooth(image.with_array(core * (low_rank - healthy)), sigma_mm).array / (support + 0.01)
+    return image.with_array(healthy)

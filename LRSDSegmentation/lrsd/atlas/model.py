@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.solvers.statistics import draw, patient_shares, population_modes, require_population
 
 SPACING_MM = 4.0

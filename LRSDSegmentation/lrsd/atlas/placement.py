@@ -3,10 +3,10 @@
 import numpy as np
 
 from lrsd.atlas.model import surroundings
-from lrsd.imaging.registration import Plan, register_affine, register_spline
-from lrsd.imaging.transforms import Affine, chain
-from lrsd.imaging.volume import Volume
-from lrsd.imaging.warps import Warp
+from lrsd.geometry.registration import Plan, register_affine, register_spline
+from lrsd.geometry.transforms import Affine, chain
+from lrsd.geometry.volume import Volume
+from lrsd.geometry.warps import Warp
 
 REACH_MM = 20.0
 """How far around the organ the images are compared."""

@@ -9,8 +9,8 @@ import numpy as np
 from lrsd.atlas.groupwise import Placed, align, place
 from lrsd.atlas.lesions import correct_images
 from lrsd.atlas.model import Atlas, AtlasCase
-from lrsd.imaging.example import Example
-from lrsd.progress import Progress, part, silent
+from lrsd.geometry.example import Example
+from lrsd.runtime.progress import Progress, part, silent
 from lrsd.solvers.clustering import spectral_clusters, squared_distances
 
 CLUSTERS = 3

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lrsd import storage
 from lrsd.errors import ResultError
-from lrsd.imaging.reading import case_label, without_identifiers
+from lrsd.io.reading import case_label, without_identifiers
+from lrsd.runtime.schema import SETTINGS, record
+from lrsd.runtime.storage import Format
 from lrsd.settings import Settings
 
 LEDGER, TABLE, SHEET = "batch.zip", "summary.csv", "index.html"
-_VERSION = 1
 _LONGEST_NAME = 60
 
 
@@ -54,7 +54,15 @@ class Ledger:
         return keyed
 
     def save(self, output: Path) -> None:
-        storage.save(self, output / LEDGER, kind="batch", version=_VERSION)
+        _FORMAT.save(self, output / LEDGER)
+
+
+_SCHEMA = {
+    **SETTINGS,
+    Ledger: record("Ledger", "organ settings model_hashes items"),
+    Item: record("Item", "label folder stamp refusal"),
+}
+_FORMAT = Format("batch", Ledger, ResultError, _SCHEMA)
 
 
 def key_and_label(folder: Path, scan: Path) -> tuple[str, str]:
@@ -66,4 +74,4 @@ def key_and_label(folder: Path, scan: Path) -> tuple[str, str]:
 def read_ledger(output: Path) -> Ledger | None:
     if not (output / LEDGER).exists():
         return None
-    return storage.load(Ledger, output / LEDGER, kind="batch", version=_VERSION, error=ResultError)
+    return _FORMAT.load(output / LEDGER)

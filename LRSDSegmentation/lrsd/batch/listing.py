@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from lrsd.batch.ledger import read_ledger
+from lrsd.case.measurements import Measurement
 from lrsd.errors import ResultError
-from lrsd.results.folder import REPORT, is_result
-from lrsd.results.measurements import Measurement
-from lrsd.results.transaction import settle
+from lrsd.export.folder import REPORT, is_result
+from lrsd.runtime.transaction import settle
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,15 @@ from lrsd import api
 from lrsd.batch.ledger import Ledger, read_ledger
 from lrsd.batch.listing import Entry, read_entry
 from lrsd.batch.sheet import check_lists, summarise
-from lrsd.choices import choose_settings
 from lrsd.errors import InputError, LrsdError, ResultError
-from lrsd.executors import given_or_local
-from lrsd.imaging.reading import find_scans, read_scan
-from lrsd.imaging.scan import fingerprint
+from lrsd.export.folder import check_target, is_result, write_result
+from lrsd.io.reading import find_scans, read_scan
+from lrsd.io.scan import fingerprint
 from lrsd.organs import members
-from lrsd.outputs import check_folder
-from lrsd.progress import Progress, silent
-from lrsd.results.folder import check_target, is_result, write_result
-from lrsd.settings import DEFAULT, Settings
+from lrsd.runtime.executors import given_or_local
+from lrsd.runtime.outputs import check_folder
+from lrsd.runtime.progress import Progress, silent
+from lrsd.settings import DEFAULT, Settings, choose_settings
 
 
 def segment_folder(

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 from lrsd.batch.ledger import SHEET, TABLE
 from lrsd.batch.listing import Entry, list_cases
+from lrsd.case.measurements import Measurement
 from lrsd.errors import ResultError
-from lrsd.results.folder import PAGE, PREVIEW
-from lrsd.results.measurements import Measurement
-from lrsd.storage import replacing
-from lrsd.tables import Cell, Table
+from lrsd.export.folder import PAGE, PREVIEW
+from lrsd.runtime.files import replacing
+from lrsd.runtime.tables import Cell, Table
 
 _FIGURES = (
     *("organ", "volume_ml", "incomplete", "mean_hu"),

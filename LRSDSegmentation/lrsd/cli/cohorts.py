@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lrsd.choices import choose_settings
 from lrsd.cli import options
 from lrsd.cli.display import progress_bar
+from lrsd.settings import choose_settings
 
 if TYPE_CHECKING:
     from lrsd.batch.listing import Entry
@@ -27,7 +27,7 @@ def batch(
     workers: options.Workers = None,
 ) -> None:
     """Segment every scan in a folder. Run it again to resume."""
-    from lrsd.executors import open_executor
+    from lrsd.runtime.executors import open_executor
 
     settings = choose_settings(preset, method, changes or ())
     with progress_bar() as progress, open_executor(scheduler, workers) as executor:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from lrsd.progress import Progress
+from lrsd.runtime.progress import Progress
 
 if TYPE_CHECKING:
-    from lrsd.results.case import Case
-    from lrsd.tables import Table
+    from lrsd.case.case import Case
+    from lrsd.runtime.tables import Table
 
 _LOG_EVERY_SECONDS = 30.0
 
@@ -53,7 +53,7 @@ def show_table(table: "Table") -> None:
     from rich.table import Column
     from rich.table import Table as Drawn
 
-    from lrsd.tables import shown
+    from lrsd.runtime.tables import shown
 
     columns = (
         Column(heading, justify="left" if all(isinstance(row[n], str) for row in table.rows) else "right")
@@ -67,7 +67,7 @@ def show_table(table: "Table") -> None:
 
 def show_case(case: "Case") -> None:
     from lrsd.batch.sheet import describe
-    from lrsd.results.report import verdict_lines
+    from lrsd.export.report import verdict_lines
 
     for line in (*map(describe, case.measurements()), *verdict_lines(case), *case.notes):
         typer.echo(line)

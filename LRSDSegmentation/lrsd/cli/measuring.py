@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lrsd.choices import choose_settings
 from lrsd.cli import options
 from lrsd.cli.display import progress_bar, show_table
 from lrsd.errors import InputError
-from lrsd.outputs import check_new_file
-from lrsd.progress import Progress, each_part
-from lrsd.settings import Settings
+from lrsd.runtime.outputs import check_new_file
+from lrsd.runtime.progress import Progress, each_part
+from lrsd.settings import Settings, choose_settings
 
 if TYPE_CHECKING:
     from lrsd.evaluation.summary import Evaluation
@@ -51,7 +50,7 @@ def evaluate(
     replace: options.Replace = False,
 ) -> None:
     """Measure accuracy on labelled scans. That is on Ts, or by cross-validation on Tr."""
-    from lrsd.executors import open_executor
+    from lrsd.runtime.executors import open_executor
 
     if cross_validate and (model or against_model):
         raise InputError("Cross-validation trains its own models. Leave out either the model file or --cross-validate.")
@@ -69,6 +68,7 @@ def evaluate(
     with progress_bar() as progress, open_executor(scheduler, workers) as executor:
         from lrsd import api
         from lrsd.evaluation import running
+        from lrsd.training import cross_validation
 
         def measured(model: Path | None, settings: Settings, progress: Progress) -> "Evaluation":
             shared: dict = {"organ": organ, "settings": settings, "executor": executor, "progress": progress}
@@ -76,7 +76,7 @@ def evaluate(
             if not cross_validate:
                 return running.evaluate(dataset, model=model, cache=cache, **shared)
             folder = cache or Path("lrsd-cache")
-            return running.cross_validate(
+            return cross_validation.cross_validate(
                 dataset, cache=folder, effort=effort, population_only=population_only, **shared
             )
 

@@ -30,12 +30,12 @@ def train(
     replace: options.Replace = False,
 ) -> None:
     """Train a model on a data set's Tr cases. Run it again to resume."""
-    from lrsd.executors import open_executor
+    from lrsd.runtime.executors import open_executor
 
     with progress_bar() as progress, open_executor(scheduler, workers) as executor:
-        from lrsd import building
+        from lrsd.training import workflow
 
-        models = building.train(
+        models = workflow.train(
             dataset,
             output,
             organ=organ,
@@ -74,7 +74,7 @@ def population_copy(
     replace: options.Replace = False,
 ) -> None:
     """Copy a model without its patients' images and shapes."""
-    from lrsd.building import write_population_copy
+    from lrsd.training.workflow import write_population_copy
 
     write_population_copy(model, output, replace=replace)
     typer.echo(f"The population-only copy is in {output}. It is not anonymous: see `lrsd card`.")

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from lrsd.choices import choose_settings
 from lrsd.cli import options
 from lrsd.cli.display import progress_bar, show_case
-from lrsd.outputs import check_new_file
-from lrsd.progress import part
+from lrsd.runtime.outputs import check_new_file
+from lrsd.runtime.progress import part
+from lrsd.settings import choose_settings
 
 _SEGMENTING_SHARE = 0.75
 
@@ -28,10 +28,10 @@ def demo(
         output = next(Path(name) for name in names if replace or not Path(name).exists())
     with progress_bar() as progress:
         from lrsd import api
-        from lrsd.imaging.metrics import compare
-        from lrsd.imaging.reading import write_volume
-        from lrsd.results.folder import PREVIEW, check_target, write_result
-        from lrsd.synthetic import synthetic_patient
+        from lrsd.datasets.synthetic import synthetic_patient
+        from lrsd.export.folder import PREVIEW, check_target, write_result
+        from lrsd.geometry.metrics import compare
+        from lrsd.io.reading import write_volume
 
         scan = output / "synthetic-scan.nii.gz"
         check_target(output, replace=replace)
@@ -75,7 +75,7 @@ def segment(
     points = [options.point_of(text) for text in inside] if inside else None
     with progress_bar() as progress:
         from lrsd import api
-        from lrsd.results.folder import check_target, write_result
+        from lrsd.export.folder import check_target, write_result
 
         check_target(output, replace=replace)
         case = api.segment(
@@ -136,8 +136,8 @@ def dicom_seg(
     """Export a result as DICOM SEG. That holds the patient's name and ID, as an archive needs."""
     check_new_file(output, replace=replace)
     with progress_bar() as progress:
-        from lrsd.results.dicom_seg import export_dicom_seg
-        from lrsd.results.folder import read_result
+        from lrsd.export.dicom_seg import export_dicom_seg
+        from lrsd.export.folder import read_result
 
         progress("Writing DICOM SEG", 0.2)
         export_dicom_seg(read_result(folder), source, output, series=series)

@@ -1,4 +1,4 @@
-"""Segmenting labelled scans and scoring the results: with a given model, or by cross-validation."""
+"""Segmenting labelled scans and scoring the results."""
 
 import time
 from collections.abc import Sequence
@@ -7,18 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from lrsd import api
-from lrsd.choices import choose_settings
+from lrsd.datasets.case import LabelledCase, refuse_cases
+from lrsd.datasets.cohort import Cohort, with_labels
 from lrsd.errors import InputError, OrganNotFoundError
 from lrsd.evaluation.scoring import Outcome, score_refusal, score_result
 from lrsd.evaluation.summary import Evaluation
-from lrsd.executors import given_or_local
-from lrsd.progress import Progress, each_part, part, silent
-from lrsd.settings import DEFAULT, Settings
-from lrsd.training.cache import engine_hash, key_of, remembered
-from lrsd.training.cohort import Cohort, with_labels
-from lrsd.training.datasets import LabelledCase
-from lrsd.training.datasets.case import refuse_cases
-from lrsd.training.runs import trained_file, training_cohort
+from lrsd.runtime.cache import engine_hash, key_of, remembered
+from lrsd.runtime.executors import given_or_local
+from lrsd.runtime.progress import Progress, each_part, part, silent
+from lrsd.settings import DEFAULT, Settings, choose_settings
 
 
 def evaluate(
@@ -41,57 +38,6 @@ def evaluate(
     check_labels(cohort, part(progress, 0.0, 0.05))
     with given_or_local(executor) as running:
         return measure(cohort, organ, file, settings, _absolute(cache), running, part(progress, 0.05, 1.0))
-
-
-def cross_validate(
-    dataset: str | Path,
-    *,
-    cache: str | Path,
-    organ: str = "liver",
-    settings: Settings | str = DEFAULT,
-    labels: Sequence[int] = (),
-    lesion_labels: Sequence[int] = (),
-    segment: str | None = None,
-    effort: float = 1.0,
-    population_only: bool = False,
-    executor: Executor | None = None,
-    progress: Progress = silent,
-) -> Evaluation:
-    """Train on two thirds of the Tr patients and measure on the rest, three times.
-
-    `cache` keeps the three models and the scores, so a run resumes, and other `settings` need no training.
-    """
-    settings, folder = choose_settings(settings), Path(cache).absolute()
-    api.check_suits(settings, population_only=population_only)
-    cohort = training_cohort(
-        Path(dataset),
-        organ,
-        labels=labels,
-        lesion_labels=lesion_labels,
-        segment=segment,
-        cache=folder,
-        effort=effort,
-        progress=part(progress, 0.0, 0.02),
-    )
-    with given_or_local(executor) as running:
-        return measure_folds(cohort, organ, settings, folder, running, effort, population_only, part(progress, 0.02, 1))
-
-
-def measure_folds(
-    cohort: Cohort,
-    organ: str,
-    settings: Settings,
-    cache: Path,
-    executor: Executor,
-    effort: float,
-    population_only: bool,
-    progress: Progress,
-) -> Evaluation:
-    outcomes: list[Outcome] = []
-    for (taught, left_out), told in each_part(cohort.folds(), progress):
-        model = trained_file(taught, cache, executor, effort, population_only, part(told, 0.0, 0.9))
-        outcomes += measure(left_out, organ, model, settings, cache, executor, part(told, 0.9, 1.0)).outcomes
-    return Evaluation(tuple(sorted(outcomes, key=lambda outcome: outcome.case)))
 
 
 def measure(

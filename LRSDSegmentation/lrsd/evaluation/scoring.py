@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from lrsd.imaging.metrics import FAILURE, Scores, compare, on_one_grid
-from lrsd.imaging.regions import reframe, tight, volume_ml
-from lrsd.imaging.volume import Volume
-from lrsd.results.case import Case
-from lrsd.results.lesions import longest_axial_diameter
-from lrsd.training.datasets import LabelledCase
+from lrsd.case.case import Case
+from lrsd.case.lesions import longest_axial_diameter
+from lrsd.datasets.case import LabelledCase
+from lrsd.geometry.metrics import FAILURE, Scores, compare, on_one_grid
+from lrsd.geometry.regions import reframe, tight, volume_ml
+from lrsd.geometry.volume import Volume
 
 MEASURABLE_MM = 10.0
 _FOUND_SHARE = 0.1
@@ -50,7 +50,7 @@ class Outcome:
 def score_result(result: Case, value: int, labelled: LabelledCase, seconds: float) -> Outcome:
     """The organ that has `value` in the result's mask."""
     truth, tumour = labelled.masks()
-    mask = result.mask().holding(result.mask().array == value)
+    mask = result.mask().with_array(result.mask().array == value)
     candidates = [lesion.region for lesion in result.lesions() if lesion.value == value]
     lesions = None if tumour is None else score_lesions(tumour, mask, candidates)
     verdict = result.fits[value - 1].verdict
@@ -61,7 +61,7 @@ def score_result(result: Case, value: int, labelled: LabelledCase, seconds: floa
 def score_refusal(message: str, labelled: LabelledCase, seconds: float) -> Outcome:
     """A refused scan scores as an empty mask."""
     _, tumour = labelled.masks()
-    lesions = None if tumour is None else score_lesions(tumour, tumour.holding(np.zeros_like(tumour.array)), [])
+    lesions = None if tumour is None else score_lesions(tumour, tumour.with_array(np.zeros_like(tumour.array)), [])
     return Outcome(labelled.name, labelled.organ.name, "refused", (message,), FAILURE, lesions, seconds)
 
 
@@ -77,7 +77,7 @@ def score_lesions(tumour: Volume, mask: Volume, candidates: Sequence[Volume]) ->
         offered[box] |= voxels
         false += not (voxels & tumour.array[box]).any()
     covered = [
-        reframe(tumour.holding(offered), lesion.grid).array[lesion.array].mean()
+        reframe(tumour.with_array(offered), lesion.grid).array[lesion.array].mean()
         for lesion in _parts(tight(tumour))
         if longest_axial_diameter(lesion) >= MEASURABLE_MM
     ]

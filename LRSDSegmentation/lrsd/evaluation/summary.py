@@ -7,7 +7,7 @@ import numpy as np
 
 from lrsd.errors import InputError
 from lrsd.evaluation.scoring import MEASURABLE_MM, LesionScores, Outcome
-from lrsd.tables import Cell, Table
+from lrsd.runtime.tables import Cell, Table
 
 MEASURES = {
     "jaccard": "Jaccard %",

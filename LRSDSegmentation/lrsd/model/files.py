@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lrsd import storage
 from lrsd.errors import ModelError
 from lrsd.model.model import Model
+from lrsd.model.schema import MODELS
 from lrsd.organs import GROUPS, ORGANS, members
 
 BUNDLED = Path(__file__).parent / "bundled"
-FORMAT_VERSION = 1
 
 
 def save_models(models: Sequence[Model], path: Path) -> None:
-    storage.save(tuple(models), path, kind="model", version=FORMAT_VERSION, compression=6)
+    MODELS.save(tuple(models), path)
 
 
 def load_models(organ: str | None = "liver", path: Path | None = None) -> tuple[Model, ...]:
@@ -26,7 +25,7 @@ def load_models(organ: str | None = "liver", path: Path | None = None) -> tuple[
             )
         return tuple(model for name in members(organ) for model in load_models(name, BUNDLED / f"{name}.lrsd"))
 
-    models = storage.load(tuple[Model, ...], path, kind="model", version=FORMAT_VERSION, error=ModelError)
+    models = MODELS.load(path)
     held = {model.organ.name: model for model in models}
     if not held or not all(model.appearance.is_whole for model in models):
         raise ModelError(f"“{path.name}” is damaged: parts of the model are missing. Copy or train it again.")

@@ -4,10 +4,11 @@ import hashlib
 import io
 from dataclasses import dataclass, replace
 
-from lrsd import storage
-from lrsd.appearance.cascade import Appearance
 from lrsd.atlas.model import Atlas
+from lrsd.errors import ModelError
 from lrsd.organs import Organ
+from lrsd.predictors.cascade import Appearance
+from lrsd.runtime.storage import Format
 from lrsd.shape.profiles import Profiles
 from lrsd.shape.repository import ShapeModel
 from lrsd.srdm.model import DeformationModel
@@ -31,5 +32,5 @@ class Model:
     def sealed(self) -> "Model":
         """The model with its hash."""
         content = io.BytesIO()
-        storage.save(replace(self, name="", card="", hash=""), content, kind="model", version=0, compression=0)
+        Format("model", Model, ModelError, compression=0).save(replace(self, name="", card="", hash=""), content)
         return replace(self, hash=hashlib.sha256(content.getbuffer()).hexdigest())

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from lrsd.imaging import mesh
+from lrsd.geometry import mesh
 from lrsd.shape.alignment import align_shapes
 from lrsd.shape.outline import Outline
 

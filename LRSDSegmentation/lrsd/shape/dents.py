@@ -6,10 +6,10 @@ In a training label, such a dent would set a classifier against every real tumou
 import numpy as np
 from scipy import ndimage
 
-from lrsd.imaging import mesh
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.transforms import Affine
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.geometry import mesh
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.transforms import Affine
+from lrsd.geometry.volume import Grid, Volume
 
 DENSE_HU = -300.0
 _SPACING_MM = 5.0

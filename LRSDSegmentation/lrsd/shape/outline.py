@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from lrsd.imaging.resampling import smooth
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Volume
 
 _FACING_MM = 9.0
 """What a turn of one radian costs in a match, so that the two sides of a thin lobe are not mixed up."""

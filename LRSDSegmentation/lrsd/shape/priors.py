@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrsd.imaging.mesh import diffuse
+from lrsd.geometry.mesh import diffuse
 from lrsd.settings import Settings
 from lrsd.shape.alignment import similarity
 from lrsd.shape.repository import ShapeModel

@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lrsd.imaging.denoising import denoise
-from lrsd.imaging.example import Example
-from lrsd.imaging.mesh import diffuse, icosphere, normals
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.geometry.denoising import denoise
+from lrsd.geometry.example import Example
+from lrsd.geometry.mesh import diffuse, icosphere, normals
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.solvers.statistics import patient_shares
 
 _SAMPLES = 9

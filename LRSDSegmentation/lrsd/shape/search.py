@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lrsd.imaging import mesh
-from lrsd.imaging.volume import Grid
+from lrsd.geometry import mesh
+from lrsd.geometry.volume import Grid
 from lrsd.settings import DEFAULT, Settings
 from lrsd.shape.outline import Outline
 from lrsd.shape.priors import Refined, refine

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg, sparse
 
-from lrsd.imaging.transforms import Affine, Spline, b_splines
-from lrsd.imaging.volume import Grid
+from lrsd.geometry.transforms import Affine, Spline, b_splines
+from lrsd.geometry.volume import Grid
 
 _SPACING_MM = 20.0
 _STIFFNESS = 0.02

@@ -3,10 +3,10 @@
 import numpy as np
 
 from lrsd.atlas.placement import TEMPLATE_PLAN, improved, place_template
-from lrsd.imaging.masks import clean, otsu
-from lrsd.imaging.mesh import diffuse, normals
-from lrsd.imaging.transforms import Affine, Spline, carry_back
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.geometry.masks import clean, otsu
+from lrsd.geometry.mesh import diffuse, normals
+from lrsd.geometry.transforms import Affine, Spline, carry_back
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.settings import Settings
 from lrsd.srdm.controls import Controls
 from lrsd.srdm.model import DeformationModel

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lrsd.atlas.model import LabelledImage
-from lrsd.imaging.volume import Grid
+from lrsd.geometry.volume import Grid
 from lrsd.solvers.statistics import draw, require_population
 
 _DRAWN_DEFORMATIONS = 200

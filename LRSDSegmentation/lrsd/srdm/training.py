@@ -8,8 +8,8 @@ import numpy as np
 
 from lrsd.atlas.groupwise import align, place
 from lrsd.atlas.model import blend
-from lrsd.imaging.example import Example
-from lrsd.progress import Progress, silent
+from lrsd.geometry.example import Example
+from lrsd.runtime.progress import Progress, silent
 from lrsd.solvers.statistics import patient_shares, population_mean, population_modes
 from lrsd.srdm.controls import Controls
 from lrsd.srdm.model import DeformationModel

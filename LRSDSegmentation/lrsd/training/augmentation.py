@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from lrsd.imaging import mesh
-from lrsd.imaging.resampling import smooth
-from lrsd.imaging.volume import Volume, triple
-from lrsd.imaging.warps import landmark_warp
+from lrsd.geometry import mesh
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Volume, triple
+from lrsd.geometry.warps import landmark_warp
 from lrsd.organs import Organ
 from lrsd.shape.alignment import similarity
 from lrsd.training.masses import FLUID_HU, with_masses, with_opacities
@@ -29,7 +29,7 @@ def reshaped(
     Where a lesion reaches the surface, that swells by up to `bulge` mm.
     """
     moved = landmarks + rng.uniform(0, 1) * (similarity(landmarks, other).undo(other) - landmarks)
-    swelling = mesh.diffuse(sample.image.holding(sample.lesion).at(landmarks - 6 * mesh.normals(landmarks)), 12)
+    swelling = mesh.diffuse(sample.image.with_array(sample.lesion).at(landmarks - 6 * mesh.normals(landmarks)), 12)
     moved += bulge * swelling[:, None] * mesh.diffuse(mesh.normals(moved), 20)
     centre = moved.mean(axis=0)
     moved = Rotation.from_rotvec(rng.normal(0, (6, 6, 9)), degrees=True).apply(moved - centre) + centre
@@ -41,7 +41,7 @@ def reshaped(
     box = grid.box(moved, 30)
     organ, lesion = np.zeros((2, *grid.shape), np.float32)
     for bent, truth in ((organ, sample.organ), (lesion, sample.lesion)):
-        bent[box] = sample.image.holding(truth).at(warp.points[box])
+        bent[box] = sample.image.with_array(truth).at(warp.points[box])
     return replace(sample, image=warp.pull(sample.image), organ=organ, lesion=lesion)
 
 
@@ -65,7 +65,7 @@ def with_level(sample: Sample, level_hu: float, unevenness: np.ndarray | float =
     """The organ's healthy tissue at another level, while its vessels, lesions and neighbours keep theirs."""
     image = sample.image
     change = level_hu - sample.level_hu
-    tissue = smooth(image.holding(np.maximum(sample.organ - 0.7 * sample.lesion, 0)), 0.8).array
+    tissue = smooth(image.with_array(np.maximum(sample.organ - 0.7 * sample.lesion, 0)), 0.8).array
     vessels = np.clip((smooth(image, 1.2).array - sample.level_hu - 15) / max(60, abs(change)), 0, 0.8)
     shifted = image.array + (change + unevenness) * tissue * (1 - vessels)
     return replace(sample.showing(shifted.astype(np.float32)), level_hu=level_hu)
@@ -74,7 +74,7 @@ def with_level(sample: Sample, level_hu: float, unevenness: np.ndarray | float =
 def with_fluid(sample: Sample, depth_mm: float, rng: np.random.Generator) -> Sample:
     """Ascites or an effusion: the fat beside the organ becomes water."""
     image = sample.image
-    nearness = smooth(image.holding(sample.organ), depth_mm).array
+    nearness = smooth(image.with_array(sample.organ), depth_mm).array
     wet = np.clip(12 * nearness - 1.5 + 1.5 * smooth_noise(image.grid, 70, rng), 0, 1) * np.minimum(30 * nearness, 1)
     wet *= (sample.organ < 0.9) & (image.array > _FAT_HU) & (sample.level_hu > _FAT_HU)
     return sample.showing(image.array + wet * np.maximum(np.float32(FLUID_HU + rng.normal(0, 7)) - image.array, 0))
@@ -83,14 +83,14 @@ def with_fluid(sample: Sample, depth_mm: float, rng: np.random.Generator) -> Sam
 def with_less_fat(sample: Sample, reach_mm: float, fill_hu: float) -> Sample:
     """A thin patient, in whom no plane of fat parts the organ from its neighbours."""
     image = sample.image
-    crowded = smooth(image.holding(np.clip(image.array / 50 + 1, 0, 1)), reach_mm).array
+    crowded = smooth(image.with_array(np.clip(image.array / 50 + 1, 0, 1)), reach_mm).array
     filled = np.clip(4 * crowded - 1.2, 0, 1) * (image.array > _FAT_HU) * (1 - sample.organ)
     return sample.showing(image.array + filled * np.maximum(np.float32(fill_hu) - image.array, 0))
 
 
 def with_noise(sample: Sample, sigma_hu: float, rng: np.random.Generator) -> Sample:
     noise = rng.random(sample.image.grid.shape, np.float32) - 0.5
-    grainy = smooth(sample.image.holding(noise), rng.uniform(0.3, 0.6) * np.array(sample.image.grid.spacing)).array
+    grainy = smooth(sample.image.with_array(noise), rng.uniform(0.3, 0.6) * np.array(sample.image.grid.spacing)).array
     return sample.showing(sample.image.array + np.float32(sigma_hu / grainy[:4].std()) * grainy)
 
 
@@ -131,7 +131,7 @@ def with_field_of_view(sample: Sample, clearance_mm: float, rng: np.random.Gener
 
 def _patchiness(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     """How unevenly contrast agent spreads: little in the organ, much among its neighbours, with no step between."""
-    away = np.maximum(1 - 2.2 * smooth(sample.image.holding(sample.organ), 8.0).array, 0)
+    away = np.maximum(1 - 2.2 * smooth(sample.image.with_array(sample.organ), 8.0).array, 0)
     return (0.1 + 0.45 * away) * smooth_noise(sample.image.grid, 70, rng)
 
 

@@ -13,14 +13,14 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from lrsd.appearance.cascade import Appearance
-from lrsd.appearance.network import Network
 from lrsd.errors import InputError
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.volume import Volume
 from lrsd.model.model import Model
-from lrsd.progress import Progress, part
+from lrsd.predictors.cascade import Appearance
+from lrsd.predictors.network import Network
+from lrsd.runtime.cache import key_of, remembered
+from lrsd.runtime.progress import Progress, part
 from lrsd.shape.dents import find_dents, usual_organ
-from lrsd.training.cache import key_of, remembered
 from lrsd.training.lessons import LESSONS, Lesson, Rows, take_lesson
 from lrsd.training.perceptron import train_network
 from lrsd.training.preparation import Source
@@ -76,9 +76,9 @@ def _dents(mean_shape: np.ndarray, usual: Volume, source: Source, landmarks: np.
     """With a margin, since a mass reaches past its dent to the pleura."""
     sample = source.sample()
     dents = find_dents(
-        sample.image, sample.image.holding(sample.organ), landmarks, mean_shape, usual, least_share=_DENT_SHARE
+        sample.image, sample.image.with_array(sample.organ), landmarks, mean_shape, usual, least_share=_DENT_SHARE
     )
-    return dents.holding(ndimage.binary_dilation(dents.array, iterations=2))
+    return dents.with_array(ndimage.binary_dilation(dents.array, iterations=2))
 
 
 def _teach(

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from lrsd.progress import Progress
+from lrsd.runtime.cache import key_of, remembered
+from lrsd.runtime.progress import Progress
 from lrsd.shape import correspondence
-from lrsd.training.cache import key_of, remembered
 from lrsd.training.preparation import Source
 
 _TEMPLATE_SHAPES = 12

@@ -10,17 +10,17 @@ from itertools import product
 
 import numpy as np
 
-from lrsd.appearance import stages
-from lrsd.appearance.cascade import Appearance
-from lrsd.appearance.evidence import Evidence, chance_of
-from lrsd.appearance.features import View
-from lrsd.appearance.orientation import mirrored_features, slab
 from lrsd.errors import OrganNotFoundError
-from lrsd.imaging.resampling import coarsened, resample, smooth
-from lrsd.imaging.volume import Volume
+from lrsd.geometry.resampling import coarsened, resample, smooth
+from lrsd.geometry.volume import Volume
 from lrsd.model.model import Model
 from lrsd.organs import Organ
-from lrsd.pipeline import fit_organ
+from lrsd.pipeline.search import fit_organ
+from lrsd.predictors import stages
+from lrsd.predictors.cascade import Appearance
+from lrsd.predictors.evidence import Evidence, chance_of
+from lrsd.predictors.features import View
+from lrsd.predictors.orientation import mirrored_features, slab
 from lrsd.settings import DEFAULT
 from lrsd.shape.dents import DENSE_HU
 from lrsd.training import augmentation
@@ -93,7 +93,8 @@ class _Pupil(Appearance):
 
     def _note(self, view: View) -> Rows:
         organ, lesion = (
-            resample(self.sample.image.holding(truth), view.grid) for truth in (self.sample.organ, self.sample.lesion)
+            resample(self.sample.image.with_array(truth), view.grid)
+            for truth in (self.sample.organ, self.sample.lesion)
         )
         # Hard voxels are picked by what a stage can see, not by the truth, or its odds would be biased.
         if view.stage.region == "scan":
@@ -104,11 +105,11 @@ class _Pupil(Appearance):
             if view.stage.region == "organ":
                 oddness = np.abs(smooth(view.image, 2.0).array - view.level_hu) / view.unit_hu
                 interest += np.minimum(2 * oddness, 1) ** 2 * np.maximum(
-                    2 * smooth(organ.holding(view.last_odds[0] > 0), 3.0).array - 1, 0.2
+                    2 * smooth(organ.with_array(view.last_odds[0] > 0), 3.0).array - 1, 0.2
                 )
             elif self.organ.lesion_hu is not None:
                 # Against air the border is plain. The hard part is the tissue in and around a mass.
-                near_mass = smooth(organ.holding(chance_of(view.last_odds[1])), 8.0).array
+                near_mass = smooth(organ.with_array(chance_of(view.last_odds[1])), 8.0).array
                 interest += 1.5 * np.sqrt(near_mass) * (view.image.array > DENSE_HU)
         weights = interest.ravel()[view.voxels].astype(float)
         count = min(self.count, len(weights))
@@ -130,11 +131,11 @@ def maybe_lesion(sample: Sample, window: tuple[float, float]) -> Volume:
     # Border voxels go by their inner neighbours: without their rows, the model would learn a smaller organ.
     inner = (sample.organ > 0.95) & (sample.lesion < 0.5)
     offset, weight = (
-        smooth(image.holding((inner * values).astype(np.float32)), max(2.0, *image.grid.spacing)).array
+        smooth(image.with_array((inner * values).astype(np.float32)), max(2.0, *image.grid.spacing)).array
         for values in (image.array - np.clip(sample.level_hu, *window), 1)
     )
     far = np.abs(offset) > _HEALTHY_WITHIN * np.ptp(window) * weight
-    return image.holding(far & (sample.organ > 0.5) & (sample.lesion < 0.5))
+    return image.with_array(far & (sample.organ > 0.5) & (sample.lesion < 0.5))
 
 
 def _orientation_rows(model: Model, sample: Sample, count: int) -> Rows:

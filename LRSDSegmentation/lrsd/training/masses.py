@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrsd.imaging import mesh
-from lrsd.imaging.resampling import smooth
-from lrsd.imaging.volume import Box, Grid
+from lrsd.geometry import mesh
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Box, Grid
 from lrsd.organs import Organ
 from lrsd.training.sample import Sample, smooth_noise
 
@@ -34,7 +34,7 @@ def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng:
     grain = near.array - smooth(near, 0.8 * np.array(near.grid.spacing)).array
     limit = 2.5 * min(np.median(np.abs(grain)), 15)
     mass = hu + mottle + core + np.clip(grain, -limit, limit)
-    organ = smooth(near.holding(sample.organ[box]), 0.6 * np.array(near.grid.spacing)).array
+    organ = smooth(near.with_array(sample.organ[box]), 0.6 * np.array(near.grid.spacing)).array
     if contrast > 0:
         # In a bright mass, partial volume would draw the old border as a dark line.
         cover = np.minimum(organ * np.exp(rng.uniform(0, min(2.5, contrast / 200))), 1)
@@ -57,7 +57,9 @@ def with_masses(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sampl
         hu = sample.level_hu + rng.uniform(15, min(65, organ.window[1] - 10 - sample.level_hu))
     for radius in _radii(8 * len(places) * grid.voxel_ml, rng.uniform(0.2, 0.9, rng.choice([0, 1, 1, 2, 3])), rng):
         choices = grid.points(rng.choice(places, rng.choice([1, 6])))
-        crowding = sample.image.holding(sample.organ).at(choices[:, None] + 12 * mesh.icosphere()[0][:12]).sum(axis=1)
+        crowding = (
+            sample.image.with_array(sample.organ).at(choices[:, None] + 12 * mesh.icosphere()[0][:12]).sum(axis=1)
+        )
         sample = with_mass(sample, choices[crowding.argmin()], radius, hu + rng.normal(0, 4), rng)
     return sample
 
@@ -73,7 +75,7 @@ def with_opacity(sample: Sample, centre: np.ndarray, radius: float, hu: float, r
     grid, spacing = near.grid, np.array(near.grid.spacing)
     depth = _depth(grid, centre, radius, rng) + rng.uniform(0, min(4, radius / 5)) * smooth_noise(grid, 7, rng)
     blob = np.clip(0.5 + depth / max(rng.uniform(2, 5 + radius / 5), spacing.min()), 0, 1)
-    organ = smooth(near.holding(sample.organ[box]), np.maximum(0.6 * spacing, 2.0)).array
+    organ = smooth(near.with_array(sample.organ[box]), np.maximum(0.6 * spacing, 2.0)).array
     filled = blob * np.minimum(rng.uniform(12, 40) * organ, 1)
     if rng.random() < 0.25:
         filled *= 1 - organ * np.clip(smooth_noise(grid, rng.uniform(5, 14), rng) - rng.uniform(0.5, 1.8), 0, 1)
@@ -93,7 +95,7 @@ def with_opacities(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sa
         return sample
     grid, (low, high) = sample.image.grid, organ.lesion_hu
     places = grid.points(np.argwhere(sample.body))
-    depth = smooth(sample.image.holding(sample.organ), 6.0).array[sample.body]
+    depth = smooth(sample.image.with_array(sample.organ), 6.0).array[sample.body]
     rim = places[depth <= max(depth.min(), 0.9)]
     # The mediastinum fills the lung's hollow, so it is the border nearest the middle. Higher up, the dome is not.
     middle = places.mean(axis=0) + np.ptp(places, axis=0) * (0, 0, 0.15)

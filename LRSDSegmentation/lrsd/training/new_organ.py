@@ -7,11 +7,11 @@ from itertools import islice
 
 import numpy as np
 
+from lrsd.datasets.case import LabelledCase
 from lrsd.errors import InputError
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.organs import Organ
-from lrsd.training.datasets import LabelledCase
 
 _MOST_SCANS = 40
 _SPACING_MM = 3.0

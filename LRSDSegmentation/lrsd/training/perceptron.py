@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lrsd.appearance.network import Network
+from lrsd.predictors.network import Network
 from lrsd.training.lessons import Rows
 
 _HIDDEN = (96, 48)

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from lrsd.appearance.stages import FINISH
 from lrsd.atlas.likelihood import Tissue
-from lrsd.imaging.example import Example
-from lrsd.imaging.regions import bounds
-from lrsd.imaging.resampling import resample
-from lrsd.imaging.volume import Grid, Volume
+from lrsd.datasets.case import LabelledCase
+from lrsd.geometry.example import Example
+from lrsd.geometry.regions import bounds
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.organs import Organ
+from lrsd.predictors.stages import FINISH
+from lrsd.runtime.cache import digest, key_of, remembered
 from lrsd.shape.correspondence import OUTLINE_POINTS
 from lrsd.shape.outline import Outline
-from lrsd.training.cache import digest, key_of, remembered
-from lrsd.training.datasets import LabelledCase
 from lrsd.training.sample import Sample
 
 _OUTLINE_SPACING_MM = 2.5
@@ -52,7 +52,7 @@ class Source:
 
     def sample(self) -> Sample:
         packed = remembered(self.cache / "scans" / self.key, _Packed, self._pack)
-        image = packed.image.holding(packed.image.array.astype(np.float32))
+        image = packed.image.with_array(packed.image.array.astype(np.float32))
         tissue = image.array[packed.organ.astype(np.int16) - packed.lesion >= 0.9 * packed.organ.max()]
         unknown = bool(self.organ.lesion_labels) and not packed.has_lesion_labels
         # A large tumour without a label would move the median.
@@ -65,7 +65,7 @@ class Source:
     def example(self, landmarks: np.ndarray, spacing: float) -> Example:
         sample = self.sample()
         grid = Grid.around(landmarks, spacing, _EXAMPLE_MARGIN_MM)
-        mask = resample(sample.image.holding(sample.organ), grid, fill=0)
+        mask = resample(sample.image.with_array(sample.organ), grid, fill=0)
         return Example(self.case.name, self.case.patient, resample(sample.image, grid), mask, landmarks)
 
     def _trace(self) -> Outline:
@@ -86,7 +86,7 @@ class Source:
             else np.rint(255 * resample(mask, grid, fill=0).array).astype(np.uint8)
             for mask in masks
         )
-        return _Packed(image.holding(np.rint(image.array).astype(np.int16)), organ, lesion, masks[1] is not None)
+        return _Packed(image.with_array(np.rint(image.array).astype(np.int16)), organ, lesion, masks[1] is not None)
 
 
 def _unpadded(scan: Volume) -> Volume:

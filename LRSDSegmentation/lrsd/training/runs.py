@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
+from lrsd.datasets.checks import check_cases
+from lrsd.datasets.cohort import Cohort, with_labels
 from lrsd.errors import InputError
 from lrsd.model.files import load_models, save_models
 from lrsd.model.population import population_copy
 from lrsd.organs import ORGANS, Organ, members
-from lrsd.outputs import check_folder
-from lrsd.progress import Progress, each_part
-from lrsd.training.cache import key_of, remembered
-from lrsd.training.cohort import Cohort, with_labels
-from lrsd.training.datasets import check_cases
+from lrsd.runtime.cache import key_of, remembered
+from lrsd.runtime.outputs import check_folder
+from lrsd.runtime.progress import Progress, each_part
 from lrsd.training.new_organ import measured_organ
 from lrsd.training.train import train_model
 

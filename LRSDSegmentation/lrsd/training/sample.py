@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lrsd.imaging.resampling import resample, smooth
-from lrsd.imaging.volume import Box, Grid, Volume, triple
+from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.volume import Box, Grid, Volume, triple
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Sample:
         return self.organ > 0.5 if peak > 0.5 else self.organ >= 0.5 * peak
 
     def showing(self, array: np.ndarray) -> "Sample":
-        return replace(self, image=self.image.holding(array))
+        return replace(self, image=self.image.with_array(array))
 
     def cropped(self, box: Box) -> "Sample":
         return replace(self, image=self.image.cropped(box), organ=self.organ[box], lesion=self.lesion[box])
@@ -38,7 +38,7 @@ class Sample:
         return replace(self, lesion=np.maximum(self.lesion, unsure))
 
     def on(self, grid: Grid) -> "Sample":
-        organ, lesion = (resample(self.image.holding(truth), grid).array for truth in (self.organ, self.lesion))
+        organ, lesion = (resample(self.image.with_array(truth), grid).array for truth in (self.organ, self.lesion))
         return replace(self, image=resample(self.image, grid), organ=organ, lesion=lesion)
 
 
@@ -48,4 +48,4 @@ def smooth_noise(grid: Grid, wavelength: float, rng: np.random.Generator) -> np.
     shape = np.ceil(np.array(grid.shape) * (grid.spacing / spacing)[::-1]).astype(int) + 1
     lattice = replace(grid, shape=tuple(shape.tolist()), spacing=triple(spacing))
     field = smooth(Volume(rng.standard_normal(lattice.shape, np.float32), lattice), 0.7 * spacing)
-    return resample(field.holding(field.array / (field.array.std() + 1e-9)), grid).array
+    return resample(field.with_array(field.array / (field.array.std() + 1e-9)), grid).array

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from lrsd.appearance.cascade import Appearance
-from lrsd.appearance.stages import LEVELS
 from lrsd.atlas.training import train_atlas
-from lrsd.imaging.example import Example
+from lrsd.datasets.approved import crops_note
+from lrsd.datasets.case import LabelledCase
+from lrsd.geometry.example import Example
 from lrsd.model.card import new_card
 from lrsd.model.model import Model
 from lrsd.organs import Organ
-from lrsd.progress import Progress, part, silent
+from lrsd.predictors.cascade import Appearance
+from lrsd.predictors.stages import LEVELS
+from lrsd.runtime.progress import Progress, part, silent
 from lrsd.shape.profiles import train_profiles
 from lrsd.shape.repository import train_shapes
 from lrsd.srdm.training import train_srdm
 from lrsd.training.cascade import train_cascade
-from lrsd.training.datasets import LabelledCase
-from lrsd.training.datasets.approved import crops_note
 from lrsd.training.landmarks import find_landmarks
 from lrsd.training.preparation import Source
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from lrsd import api
 from lrsd.errors import InputError, LrsdError
-from lrsd.imaging.scan import Scan, checked_scan
-from lrsd.pipeline import Search, SearchState
-from lrsd.progress import part
+from lrsd.io.scan import Scan, checked_scan
+from lrsd.pipeline.search import Search, SearchState
+from lrsd.runtime.progress import part
 from lrsd.worker import messages
 
 _POLL_SECONDS = 0.02
@@ -116,7 +116,7 @@ class Worker:
         run.steps.append(states)
 
     def _train(self, request: messages.Train) -> None:
-        from lrsd.building import train
+        from lrsd.training.workflow import train
 
         values = [part.strip() for part in request.label.split(",")]
         numbered = all(value.isdecimal() for value in values)

@@ -9,19 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from lrsd import storage
 from lrsd.errors import LrsdError
+from lrsd.runtime.storage import Format
 
 T = TypeVar("T")
-
-_KIND = "worker message"
 
 
 class Mailbox(Generic[T]):
     """One direction of a conversation: one process posts, and the other takes in the same order."""
 
     def __init__(self, folder: Path, name: str, kinds: Any) -> None:  # noqa: ANN401
-        self._stem, self._kinds = folder / name, kinds
+        self._stem, self._format = folder / name, Format("worker message", kinds, LrsdError, compression=0)
         self._posted = self._taken = 0
 
     def post(self, message: T) -> None:
@@ -29,7 +27,7 @@ class Mailbox(Generic[T]):
         partial = self._stem.with_suffix(".partial")
         try:
             with partial.open("wb") as file:
-                storage.save(message, file, kind=_KIND, version=1, compression=0)
+                self._format.save(message, file)
             partial.replace(self._path(self._posted))
         finally:
             partial.unlink(missing_ok=True)
@@ -43,7 +41,7 @@ class Mailbox(Generic[T]):
         path = self._path(self._taken)
         self._taken += 1
         try:
-            return storage.load(self._kinds, path, kind=_KIND, version=1, error=LrsdError)
+            return self._format.load(path)
         finally:
             with suppress(OSError):  # a virus scanner may hold it; it goes with the folder then
                 path.unlink()

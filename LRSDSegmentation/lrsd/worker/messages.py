@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from lrsd.imaging.mesh import LANDMARKS
-from lrsd.imaging.scan import Scan
-from lrsd.imaging.volume import Triple, Volume
+from lrsd.case.case import Case
+from lrsd.geometry.mesh import LANDMARKS
+from lrsd.geometry.volume import Triple, Volume
+from lrsd.io.scan import Scan
 from lrsd.organs import Organ
-from lrsd.results.case import Case
 from lrsd.settings import DEFAULT, Settings
 from lrsd.worker.mailbox import Mailbox
 

@@ -1,1 +1,0 @@
-"""The learned appearance model: a cascade of small voxel classifiers."""

@@ -1,0 +1,1 @@
+"""The editable result: its structures, its edits and their measurements."""

@@ -1,0 +1,119 @@
+"""The large part of a result, which no edit changes: the CT around the organs, their fits and their first mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import perf_counter
+
+import numpy as np
+
+from lrsd.errors import OrganNotFoundError
+from lrsd.geometry.pieces import body, cavities
+from lrsd.geometry.regions import bounds, coarser_grid, hull, overlap, stamp, tight
+from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.volume import Grid, Triple, Volume
+from lrsd.io.scan import Scan, fingerprint
+from lrsd.pipeline.fit import CROP_MARGIN_MM, Fit
+from lrsd.pipeline.refinement import border_score
+
+_FINISH_REACH_MM = 8.0
+"""The fine finish moves a border by less than this."""
+_LESION_VOXEL_MM = 1.5
+_SMOOTHING_MM = 1.2
+_MOST_SHARED = 0.1
+"""Two fits that both claim more than this share of the smaller one have found the same organ."""
+_SHARED_REASON = (
+    "It overlaps the other organ's fit, so the split between them is a guess. One may be removed or collapsed."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tissue:
+    """What tells lesion from healthy tissue in one organ. Both lie on one grid, which is quick to work on."""
+
+    sparse: Volume
+    """The lightly smoothed CT minus the low-rank image, in HU."""
+    odds: Volume
+
+
+@dataclass(frozen=True, eq=False)
+class AutomaticResult:
+    ct: Volume
+    """The scan's own voxels, around the organs."""
+    scan_grid: Grid
+    fingerprint: str
+    notes: tuple[str, ...]
+    fits: tuple[Fit, ...]
+    found: Volume
+    """The mask before any edit: 1 for the first fit's organ, 2 for the second's."""
+    finish_seconds: float
+
+    @classmethod
+    def of(cls, scan: Scan, fits: Sequence[Fit], points: Sequence[Triple] = ()) -> "AutomaticResult":
+        """Finish the fits on the scan's voxels. The crop also reaches the user's `points`."""
+        started = perf_counter()
+        grid = scan.volume.grid
+        found, confused = _first_mask(scan.volume, fits)
+        fits = [_doubted(fit) if number in confused else fit for number, fit in enumerate(fits)]
+        extent = np.vstack([_extent(found), *points, *(fit.landmarks for fit in fits)])
+        crop = scan.volume.cropped(grid.box(extent, CROP_MARGIN_MM))
+        ct = crop.with_array(crop.array.copy())
+        return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), found, perf_counter() - started)
+
+    @cached_property
+    def tissues(self) -> tuple[Tissue, ...]:
+        ct = smooth(resample(self.ct, coarser_grid(self.ct.grid, _LESION_VOXEL_MM)), _SMOOTHING_MM)
+        return tuple(
+            Tissue(
+                ct.with_array(ct.array - resample(fit.healthy, ct.grid).array),
+                resample(fit.lesion_odds, ct.grid, fill=0.0),
+            )
+            for fit in self.fits
+        )
+
+
+def _extent(region: Volume) -> np.ndarray:
+    return region.grid.cropped(bounds(region.array)).corners
+
+
+def _doubted(fit: Fit) -> Fit:
+    reasons = tuple(dict.fromkeys([*fit.verdict.reasons, _SHARED_REASON]))
+    return replace(fit, verdict=replace(fit.verdict, level="doubtful", reasons=reasons))
+
+
+def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
+    """The mask, and the numbers of the fits that claim much the same voxels as another."""
+    organs = []
+    for fit in fits:
+        inside = fit.evidence.with_array(fit.evidence.array > 0)
+        near = scan.cropped(scan.grid.box(_extent(inside), _FINISH_REACH_MM))
+        organs.append(near.with_array(border_score(fit.evidence, near, fit.organ).array > 0))
+    sizes = [np.count_nonzero(organ.array) for organ in organs]
+    confused = set()
+    for first in range(len(fits)):
+        for second in range(first):
+            shared = _share(organs[first], fits[first], organs[second], fits[second])
+            if shared > _MOST_SHARED * min(sizes[first], sizes[second]):
+                confused |= {first, second}
+
+    grid = hull(scan.grid, [organ.grid for organ in organs])
+    mask = Volume(np.zeros(grid.shape, np.uint8), grid)
+    bodies = [body(organ, scan.grid) for organ in organs]
+    for value, (fit, organ) in enumerate(zip(fits, bodies, strict=True), 1):
+        if not organ.array.any():
+            raise OrganNotFoundError(f"The {fit.organ.title.lower()} was not found. Check that the scan shows it.")
+        stamp(mask, cavities(organ), value)
+    for value, organ in enumerate(bodies, 1):
+        stamp(mask, organ, value)
+    return tight(mask), confused
+
+
+def _share(one: Volume, one_fit: Fit, other: Volume, other_fit: Fit) -> int:
+    """Leave each voxel that two organs claim to the one with the stronger evidence, and count those voxels."""
+    in_one, in_other = overlap(one.grid, other.grid)
+    both = np.nonzero(one.array[in_one] & other.array[in_other])
+    points = one.grid.cropped(in_one).points(np.transpose(both))
+    wins = one_fit.evidence.at(points) > other_fit.evidence.at(points)
+    one.array[in_one][both] = wins
+    other.array[in_other][both] = ~wins
+    return len(points)

@@ -1,0 +1,113 @@
+"""The mask's closed surface, and where on it the user should look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lrsd.geometry.regions import coarser_grid
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.pipeline.fit import Fit
+from lrsd.tools.border.clicks import Click
+
+_VOXEL_MM = 1.5
+_CHECKED_MM = 15.0
+"""A border point settles the doubt this far around it."""
+_SPOTS_APART_MM = 30.0
+_LEAST_SPOT_DOUBT = 0.15
+_MOST_SPOTS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    vertices: np.ndarray
+    """`[n, 3]`, LPS millimetres."""
+    faces: np.ndarray
+    """`[m, 3]`, wound outwards."""
+    doubt: np.ndarray
+    """`[n]`, from 0 to 1."""
+    values: np.ndarray
+    """`[n]`: the mask's value for the organ of each vertex."""
+
+
+@dataclass(frozen=True)
+class Spot:
+    point: Triple
+    doubt: float
+    value: int
+
+
+def build_surface(organs: Sequence[Volume], fits: Sequence[Fit], clicks: Sequence[Click]) -> Surface:
+    """The surface of boolean organs. It is drawn to the `clicks`' points, which their voxels can only come near."""
+    parts, first = [], 0
+    for value, (organ, fit) in enumerate(zip(organs, fits, strict=True), 1):
+        vertices, faces = _contour(organ)
+        doubt = fit.doubt[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
+        points = np.array([click.point for click in clicks if click.value == value])
+        if len(points) and len(vertices):
+            vertices = _through(vertices, points, max(organ.grid.spacing))
+            doubt *= 1 - np.exp(-np.square(KDTree(points).query(vertices)[0] / _CHECKED_MM))
+        parts.append((vertices, faces + first, doubt, np.full(len(vertices), value, np.uint8)))
+        first += len(vertices)
+    return Surface(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def doubtful_spots(surface: Surface) -> tuple[Spot, ...]:
+    """The peaks of doubt, the highest first."""
+    doubt = surface.doubt.copy()
+    spots: list[Spot] = []
+    while len(spots) < _MOST_SPOTS and doubt.max(initial=0) >= _LEAST_SPOT_DOUBT:
+        peak = doubt.argmax()
+        spots.append(Spot(triple(surface.vertices[peak]), float(doubt[peak]), int(surface.values[peak])))
+        doubt[np.linalg.norm(surface.vertices - surface.vertices[peak], axis=1) < _SPOTS_APART_MM] = 0
+    return tuple(spots)
+
+
+def _contour(organ: Volume) -> tuple[np.ndarray, np.ndarray]:
+    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+    from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
+
+    grid = coarser_grid(organ.grid, _VOXEL_MM)
+    # A layer of background all round closes the surface where the scan ends.
+    share = np.pad(resample(organ, grid, fill=0.0).array, 1)
+    image = vtkImageData()
+    image.SetDimensions(share.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(share.ravel()))
+    contour = vtkFlyingEdges3D()
+    contour.SetInputData(image)
+    contour.SetValue(0, 0.4999)
+    contour.ComputeNormalsOff()
+    contour.ComputeScalarsOff()
+    contour.Update()
+    if not contour.GetOutput().GetNumberOfPoints():
+        return np.zeros((0, 3)), np.zeros((0, 3), np.int64)
+    smoother = vtkWindowedSincPolyDataFilter()
+    smoother.SetInputConnection(contour.GetOutputPort())
+    smoother.SetNumberOfIterations(15)
+    smoother.SetPassBand(0.1)
+    smoother.NormalizeCoordinatesOn()
+    smoother.Update()
+    mesh = smoother.GetOutput()
+    vertices = grid.points(vtk_to_numpy(mesh.GetPoints().GetData())[:, ::-1] - 1.0)
+    faces = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).astype(np.int64)
+    mirrored = np.linalg.det(grid.steps[::-1]) < 0
+    return vertices, faces[:, ::-1] if mirrored else faces
+
+
+def _through(vertices: np.ndarray, points: np.ndarray, voxel_mm: float) -> np.ndarray:
+    """Move the vertex nearest to each point onto it, and its neighbours along. Each move spares those before it."""
+    vertices = vertices.copy()
+    width = max(3.0, voxel_mm)
+    settled: list[int] = []
+    for point in points:
+        distance = np.linalg.norm(vertices - point, axis=1)
+        distance[settled] = np.inf
+        nearest = int(distance.argmin())
+        weight = np.exp(-np.square(vertices - vertices[nearest]).sum(axis=1) / max(width, 2 * distance[nearest]) ** 2)
+        weight[settled] = 0
+        vertices += weight[:, None] * (point - vertices[nearest])
+        settled.append(nearest)
+    return vertices

@@ -1,0 +1,1 @@
+"""Labelled scans for training and measuring, and the synthetic patient."""

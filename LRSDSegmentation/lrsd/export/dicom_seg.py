@@ -1,0 +1,153 @@
+"""A result as a DICOM SEG that refers to its CT series, for the hospital's archive.
+
+It is the one output that carries the patient's identifiers, which it takes from that series.
+"""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lrsd import __version__
+from lrsd.case.case import Case
+from lrsd.errors import InputError, ResultError
+from lrsd.export.segmentation_file import ALTERED, ANATOMY, MASS
+from lrsd.geometry.regions import tight, union
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Volume
+from lrsd.io.reading import is_volume_file, refusing_damage
+from lrsd.io.scan import fingerprint
+from lrsd.io.stacking import grid_of, slice_normal
+from lrsd.organs import Code
+from lrsd.runtime.files import replacing
+
+if TYPE_CHECKING:
+    from highdicom.seg import SegmentDescription
+    from pydicom import Dataset
+
+    from lrsd.io.dicom.slices import Slice
+
+_MAY_BE_EMPTY = (
+    "AccessionNumber",
+    "PatientBirthDate",
+    "PatientID",
+    "PatientName",
+    "PatientSex",
+    "StudyDate",
+    "StudyID",
+    "StudyTime",
+)
+"""Fields that a SEG must have, and that anonymisers remove."""
+_SERIES_NUMBER = 300
+
+
+def export_dicom_seg(case: Case, source: Path, target: Path, *, series: int | None = None) -> None:
+    """Write each organ and its accepted lesions to `target`. `source` is the DICOM that `case` was made from."""
+    if not (find_spec("highdicom") and find_spec("pydicom")):
+        raise ResultError("A DICOM SEG needs highdicom. Install it with: pip install highdicom")
+    from lrsd.io.dicom.files import quietly
+    from lrsd.io.dicom.reading import holds_ct, open_series, scan_of
+
+    source, target = Path(source), Path(target)
+    if is_volume_file(source):
+        raise InputError(f"{source.name} is not DICOM. A DICOM SEG needs the CT series that it refers to.")
+    if holds_ct([target], at_least=1):
+        raise ResultError("The DICOM SEG would replace a slice of a CT. Choose another file name.")
+    with refusing_damage(source), open_series(source, series) as slices:
+        if fingerprint(scan_of(slices).volume) != case.fingerprint:
+            raise InputError("This result was made from another scan. Give the DICOM series that was segmented.")
+        headers, frames = _sources(slices, tight(case.mask()))
+    try:
+        with quietly(), replacing(target) as partial:
+            _segmentation(case, headers, frames).save_as(partial, enforce_file_format=True)
+    except OSError as error:
+        raise ResultError(f"{target.name} cannot be written: {error.strerror}.") from None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(
+            "The series' headers lack what a DICOM SEG must refer to, such as a study or a frame of reference. "
+            "Give the series as the archive holds it."
+        ) from None
+
+
+def _sources(slices: list["Slice"], mask: Volume) -> tuple[list["Dataset"], list["Slice | None"]]:
+    """The headers of the files that `mask` touches, and the slice of each of their frames, if it is this series'."""
+    from lrsd.io.dicom.files import read_dataset
+
+    normal = slice_normal(slices[0].in_plane)
+    depths, reach = mask.grid.corners @ normal, max(mask.grid.spacing)
+    near = [each for each in slices if depths.min() - reach <= each.position @ normal <= depths.max() + reach]
+    by_frame = {(each.file, each.frame): each for each in near}
+    headers, frames = [], []
+    for file in dict.fromkeys(each.file for each in near):
+        if (header := read_dataset(file)) is not None:
+            for keyword in _MAY_BE_EMPTY:
+                header.setdefault(keyword)
+            header.SliceThickness = header.get("SliceThickness") or 1
+            headers.append(header)
+            frames += [by_frame.get((file, frame)) for frame in range(int(header.get("NumberOfFrames") or 1))]
+    return headers, frames
+
+
+def _segmentation(case: Case, headers: list["Dataset"], frames: list["Slice | None"]) -> "Dataset":
+    import highdicom
+
+    descriptions, regions = zip(*_segments(case), strict=True)
+    pixels = np.zeros((len(frames), headers[0].Rows, headers[0].Columns, len(regions)), bool)
+    for plane, each in zip(pixels, frames, strict=True):
+        if each is not None:
+            # On the slices as scanned, which differ from the result's grid if they are tilted or uneven.
+            steps = np.vstack([slice_normal(each.in_plane) * min(case.scan_grid.spacing), each.in_plane])
+            grid = grid_of((1, *each.shape), steps, each.position)
+            for number, region in enumerate(regions):
+                plane[..., number] = resample(region, grid, fill=0.0).array[0] >= 0.5
+    return highdicom.seg.Segmentation(
+        source_images=headers,
+        pixel_array=pixels,
+        segmentation_type="BINARY",
+        segment_descriptions=descriptions,
+        series_instance_uid=highdicom.UID(),
+        series_number=_SERIES_NUMBER,
+        sop_instance_uid=highdicom.UID(),
+        instance_number=1,
+        manufacturer="LRSDSegmentation",
+        manufacturer_model_name="lrsd",
+        software_versions=__version__,
+        device_serial_number="0",
+        series_description=f"LRSD, research only: {case.status}, fit {case.verdict.level}",
+    )
+
+
+def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:
+    import highdicom
+    from pydicom.sr.coding import Code as DicomCode
+
+    def coded(code: Code) -> DicomCode:
+        return DicomCode(code.value, code.scheme, code.meaning)
+
+    parts = []
+    for value, fit in enumerate(case.fits, 1):
+        organ = fit.organ
+        parts.append((organ.title, ANATOMY, organ.code, organ, case.organ_masks()[value - 1]))
+        accepted = [each.region for each in case.lesions() if each.value == value and each.decision == "accepted"]
+        if accepted:
+            parts.append((f"{organ.title} lesions", ALTERED, MASS, organ, union(case.scan_grid, accepted)))
+    algorithm = highdicom.AlgorithmIdentificationSequence(
+        "LRSDSegmentation", DicomCode("123110", "DCM", "Artificial Intelligence"), __version__
+    )
+    is_edited = bool(case.points or case.edits.paint or case.edits.lesions)
+    for number, (title, category, kind, organ, region) in enumerate(parts, 1):
+        description = highdicom.seg.SegmentDescription(
+            segment_number=number,
+            segment_label=title[:64],
+            segmented_property_category=coded(category),
+            segmented_property_type=coded(kind),
+            algorithm_type="SEMIAUTOMATIC" if is_edited else "AUTOMATIC",
+            algorithm_identification=algorithm,
+            anatomic_regions=[coded(organ.code)],
+        )
+        if organ.side:
+            side = highdicom.sr.CodedConcept.from_code(coded(organ.side))
+            description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
+        yield description, region

@@ -1,0 +1,72 @@
+"""`report.json`: a result's figures for programs, and the sentences that the pictures and the page share."""
+
+from dataclasses import asdict
+from typing import Any
+
+from lrsd.case.case import Case
+from lrsd.geometry.regions import volume_ml
+
+FORMAT = 1
+
+
+def report(case: Case) -> dict[str, Any]:
+    measurements = case.measurements()
+    seconds: dict[str, float] = {}
+    for stages in (*(fit.seconds for fit in case.fits), {"mask": case.basis.finish_seconds}):
+        for stage, taken in stages.items():
+            seconds[stage] = seconds.get(stage, 0.0) + taken
+    figures = {
+        "format": FORMAT,
+        "label": case.label,
+        "status": case.status,
+        "verdict": case.verdict.level,
+        "reasons": case.verdict.reasons,
+        "incomplete": case.verdict.incomplete,
+        "notes": case.notes,
+        "volume_ml": sum(measurement.volume_ml for measurement in measurements),
+        "organs": [
+            asdict(measurement) | {"verdict": fit.verdict.level, "extent": fit.organ.extent}
+            for measurement, fit in zip(measurements, case.fits, strict=True)
+        ],
+        "lesion_threshold_hu": case.threshold_hu,
+        "lesions": [
+            {
+                "id": lesion.id,
+                "organ": case.fits[lesion.value - 1].organ.name,
+                "decision": lesion.decision,
+                "volume_ml": lesion.volume_ml,
+                "diameter_mm": lesion.diameter_mm,
+                "mean_hu": lesion.mean_hu,
+                "contrast_hu": lesion.contrast_hu,
+                "appearance": lesion.appearance,
+                "centre_lps": lesion.centre,
+            }
+            for lesion in case.lesions()
+        ],
+        "points_lps": case.points,
+        "painted_ml": sum((volume_ml(paint.region) for paint in case.edits.paint), 0.0),
+        "doubtful_spots": [{"point_lps": spot.point, "doubt": spot.doubt} for spot in case.doubtful_spots()],
+        "model": {"name": case.fits[0].model_name, "hashes": {fit.organ.name: fit.model_hash for fit in case.fits}},
+        "settings": asdict(case.fits[0].settings),
+        "seconds": seconds,
+    }
+    grid = case.scan_grid
+    scan = {"size": grid.shape[::-1], "spacing": grid.spacing, "origin": grid.origin, "direction": grid.direction}
+    return _rounded(figures) | {"scan": scan | {"fingerprint": case.fingerprint}}
+
+
+def verdict_lines(case: Case) -> list[str]:
+    """The verdict, then its reasons."""
+    verdict = case.verdict
+    edited = bool(case.points or case.edits.paint)
+    headline = f"Automatic check{', before the corrections' if edited else ''}: {verdict.level}."
+    cut = ["The scan's edge cuts the organ, so the volume is incomplete."] if verdict.incomplete else []
+    return [headline, *verdict.reasons, *cut]
+
+
+def _rounded(value: Any) -> Any:  # noqa: ANN401
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(item) for item in value]
+    return round(value, 3) if isinstance(value, float) else value

@@ -1,0 +1,1 @@
+"""Volumes, regions, meshes, registration and metrics."""

@@ -1,1 +1,0 @@
-"""Reading scans, grids, registration, meshes and metrics."""

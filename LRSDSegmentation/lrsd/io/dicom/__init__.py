@@ -1,0 +1,1 @@
+"""DICOM series, from their files to a scan."""

@@ -1,0 +1,114 @@
+"""What a DICOM header says of each CT slice in its file, classic or enhanced."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pydicom.dataset import Dataset
+
+from lrsd.io.dicom.files import Opener, read_dataset
+from lrsd.io.hounsfield import Rescale
+
+_GROUP_OF = {
+    "ImagePositionPatient": "PlanePositionSequence",
+    "ImageOrientationPatient": "PlaneOrientationSequence",
+    "PixelSpacing": "PixelMeasuresSequence",
+    "RescaleSlope": "PixelValueTransformationSequence",
+    "RescaleIntercept": "PixelValueTransformationSequence",
+    "TemporalPositionIndex": "FrameContentSequence",
+    "FrameAcquisitionNumber": "FrameContentSequence",
+    "StackID": "FrameContentSequence",
+}
+"""Where an enhanced file keeps what a classic one has at the top."""
+_ACQUISITION = (
+    "AcquisitionNumber",
+    "TemporalPositionIdentifier",
+    "TemporalPositionIndex",
+    "FrameAcquisitionNumber",
+    "StackID",
+    "ConvolutionKernel",
+    "ImageType",
+)
+_TAGS = (
+    *_GROUP_OF,
+    *_ACQUISITION,
+    "Columns",
+    "InstanceNumber",
+    "Modality",
+    "NumberOfFrames",
+    "PerFrameFunctionalGroupsSequence",
+    "PixelPaddingValue",
+    "PixelRepresentation",
+    "Rows",
+    "SamplesPerPixel",
+    "SeriesInstanceUID",
+    "SeriesNumber",
+    "SharedFunctionalGroupsSequence",
+    "SOPInstanceUID",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    file: Opener = field(repr=False)
+    frame: int
+    instance_uid: str = field(repr=False)
+    series_uid: str = field(repr=False)
+    series_number: int
+    instance_number: int
+    acquisition: tuple[str, ...]
+    """The fields by which scanners tell the passes of one series apart."""
+    shape: tuple[int, int]
+    position: np.ndarray
+    in_plane: np.ndarray
+    """The moves from one row to the next and from one column to the next."""
+    rescale: Rescale
+    padding: int | None
+
+
+def slices_in(file: Opener) -> list[Slice]:
+    """None for a stray file, a scout, a report, a structure set, another modality or a damaged header."""
+    try:
+        header = read_dataset(file, _TAGS)
+        if header is None or not _is_cross_section(header):
+            return []
+        frames = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+        return [_slice(file, header, number, groups) for number, groups in enumerate(frames)]
+    except Exception:  # A damaged header can make pydicom raise anything.
+        return []
+
+
+def _is_cross_section(header: Dataset) -> bool:
+    is_grey = header.get("SamplesPerPixel", 1) == 1
+    return is_grey and (header.get("Modality") or "CT") == "CT" and "LOCALIZER" not in (header.get("ImageType") or ())
+
+
+def _slice(file: Opener, header: Dataset, frame: int, groups: Dataset) -> Slice:
+    shared = (header.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
+
+    def value(keyword: str) -> Any:  # noqa: ANN401
+        for holder in (groups, shared):
+            if len(holder) and keyword in _GROUP_OF and (items := holder.get(_GROUP_OF[keyword])):
+                return items[0].get(keyword)
+        return header.get(keyword)
+
+    cosines = np.array(value("ImageOrientationPatient"), float).reshape(2, 3)[::-1]
+    spacing = np.array(value("PixelSpacing"), float).reshape(2, 1)
+    in_plane = cosines / np.linalg.norm(cosines, axis=1, keepdims=True) * spacing
+    position = np.array(value("ImagePositionPatient"), float).reshape(3)
+    if not (np.isfinite(position).all() and np.linalg.norm(np.cross(*in_plane)) > 0):
+        raise ValueError("the slice has no place")
+    return Slice(
+        file=file,
+        frame=frame,
+        instance_uid=str(header.get("SOPInstanceUID", "")),
+        series_uid=str(header.get("SeriesInstanceUID", "")),
+        series_number=int(header.get("SeriesNumber") or 0),
+        instance_number=int(header.get("InstanceNumber") or 0),
+        acquisition=tuple(str(value(keyword)) for keyword in _ACQUISITION),
+        shape=(int(header.Rows), int(header.Columns)),
+        position=position,
+        in_plane=in_plane,
+        rescale=(float(value("RescaleSlope") or 1), float(value("RescaleIntercept") or 0)),
+        padding=padding if isinstance(padding := header.get("PixelPaddingValue"), int) else None,
+    )

@@ -1,0 +1,152 @@
+"""Scans and label maps from the files that users bring."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from lrsd.errors import InputError
+from lrsd.geometry.volume import Volume
+from lrsd.io.hounsfield import Rescale
+from lrsd.io.itk_files import READERS, read_image, volume_of, write_image
+from lrsd.io.nifti import read_nifti
+from lrsd.io.scan import Scan, checked_scan
+from lrsd.io.stacking import unsheared
+
+_NIFTI = (".nii.gz", ".nii")
+_VOLUME_SUFFIXES = (*_NIFTI, ".seg.nrrd", *READERS)
+SCAN_SUFFIXES = (*_VOLUME_SUFFIXES, ".zip")
+
+
+def read_scan(path: Path | str, *, series: int | None = None) -> Scan:
+    """A checked CT from NIfTI, NRRD or MetaImage, or from a DICOM folder, zip or file.
+
+    `series` chooses among several DICOM series, by its number in the list that the refusal gives.
+    """
+    path = Path(path)
+    with refusing_damage(path):
+        if is_volume_file(path):
+            volume, rescale = _read_volume(path)
+            return checked_scan(volume, rescale=rescale)
+        from lrsd.io.dicom.reading import read_dicom
+
+        return read_dicom(path, series)
+
+
+def read_labels(path: Path | str) -> Volume:
+    """A label map of whole numbers, on its own grid."""
+    path = Path(path)
+    with refusing_damage(path):
+        if not is_volume_file(path):
+            raise InputError(f"{path.name} is no label map. Give labels as NIfTI, NRRD or MetaImage.")
+        volume, (slope, intercept) = _read_volume(path)
+        array = volume.array if (slope, intercept) == (1, 0) else volume.array * np.float32(slope) + intercept
+        if array.dtype.kind not in "iuf" or not (array.min() > -0.01 and array.max() < 2**16):
+            raise InputError(f"{path.name} is no label map: its values are not from 0 to 65535. Is it the image?")
+        if array.dtype.kind == "f":
+            if any(np.abs(plane - np.rint(plane)).max() > 0.01 for plane in array):
+                raise InputError(
+                    f"{path.name} is no label map: it holds fractions. Resample labels by nearest neighbour."
+                )
+            array = np.rint(array)
+        array = array.astype(np.min_scalar_type(int(array.max())), copy=False)
+        return unsheared(volume.with_array(array), fill=0, order=0)[0]
+
+
+def write_volume(volume: Volume, path: Path | str, metadata: Mapping[str, str] | None = None) -> None:
+    """Write NIfTI, NRRD or .mha, by the suffix. NRRD keeps `metadata` in its header."""
+    write_image(volume.to_sitk(), Path(path), metadata)
+
+
+def is_volume_file(path: Path) -> bool:
+    return path.name.lower().endswith(_VOLUME_SUFFIXES) and path.is_file()
+
+
+def _read_volume(path: Path) -> tuple[Volume, Rescale]:
+    return read_nifti(path) if path.name.lower().endswith(_NIFTI) else (volume_of(read_image(path)), (1.0, 0.0))
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Turn the libraries' failures into refusals. Their own words stay out, as they may quote a header."""
+    try:
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}. Check the path.")
+        if path.is_file() and path.stat().st_size == 0:
+            raise InputError(f"The file of {default_label(path)} is empty. Copy or export it again.")
+        yield
+    except PermissionError:
+        raise InputError(
+            f"There is no permission to read {default_label(path)}. Copy it to a folder of your own."
+        ) from None
+    except MemoryError:
+        raise InputError(
+            f"There is not enough memory to read {default_label(path)}. Close other programs, or crop it."
+        ) from None
+    except (OSError, EOFError, RuntimeError, ValueError, KeyError, zlib.error, BadZipFile):
+        raise InputError(
+            f"{default_label(path)} cannot be read: the file is truncated or damaged, lacks its data file, or is "
+            "not what its suffix says. Copy or export it again."
+        ) from None
+
+
+def case_label(path: Path | str) -> str:
+    """A file's name without its suffix. One file of a DICOM series goes by its folder, as its own name may be a UID."""
+    path = Path(path).absolute()
+    for suffix in SCAN_SUFFIXES:
+        if path.name.lower().endswith(suffix):
+            return path.name[: -len(suffix)]
+    return (path.parent if path.is_file() else path).resolve().name
+
+
+def default_label(path: Path | str) -> str:
+    """What outputs call a scan: its `case_label`, unless that would carry a DICOM identifier into them."""
+    try:
+        return without_identifiers(Path(path), [case_label(path)])[0]
+    except (OSError, RuntimeError, ValueError):
+        return "the scan"
+
+
+def without_identifiers(scan: Path, names: Sequence[str]) -> list[str]:
+    """The names of a scan and of folders above it, with a neutral code for those taken from its DICOM header."""
+    if is_volume_file(scan):
+        return list(names)
+    from lrsd.io.dicom.names import neutral_names
+
+    return neutral_names(scan, names)
+
+
+def find_scans(folder: Path | str) -> list[Path]:
+    """The volume files, zips and DICOM series below `folder`. Hidden files and results are passed over."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Check the path.")
+    return _scans_below(folder, frozenset())
+
+
+def _scans_below(folder: Path, above: frozenset[Path]) -> list[Path]:
+    if folder.resolve() in above or ((folder / "report.json").exists() and (folder / "mask.nii.gz").exists()):
+        return []
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+    except OSError:
+        return [folder]  # Reading it will say why it cannot be read.
+    scans, others = [], []
+    for entry in entries:
+        if entry.is_dir():
+            below = _scans_below(entry, above | {folder.resolve()})
+            # A lone series deep in a patient's folder goes by that folder's name.
+            scans += [entry] if len(below) == 1 and below[0].is_dir() else below
+        elif not entry.name.lower().endswith(SCAN_SUFFIXES):
+            others.append(entry)
+        elif not entry.name.lower().endswith(".seg.nrrd"):
+            scans.append(entry)
+    if others:
+        from lrsd.io.dicom.reading import holds_ct
+
+        if holds_ct(others):
+            scans.insert(0, folder)
+    return scans

@@ -1,0 +1,1 @@
+"""One organ in one scan: locate, initialise, search, refine, find lesions, check."""

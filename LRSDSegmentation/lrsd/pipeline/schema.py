@@ -1,0 +1,15 @@
+"""The stored names of a fit, which result states hold."""
+
+from lrsd.geometry.schema import VOLUMES
+from lrsd.pipeline.fit import Fit, Verdict
+from lrsd.runtime.schema import ORGAN, SETTINGS, Schema, record
+
+FIT: Schema = {
+    **VOLUMES,
+    **ORGAN,
+    **SETTINGS,
+    Verdict: record("Verdict", "level reasons incomplete"),
+    Fit: record(
+        "Fit", "organ landmarks modes doubt evidence healthy lesion_odds verdict settings model_name model_hash seconds"
+    ),
+}

@@ -1,1 +1,0 @@
-"""From fitted organs to masks, lesions, figures and files."""

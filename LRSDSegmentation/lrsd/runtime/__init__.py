@@ -1,0 +1,1 @@
+"""Storage and migrations, safe writes, tables, caches, executors and progress."""

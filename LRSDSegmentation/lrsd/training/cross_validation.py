@@ -1,0 +1,66 @@
+"""Three folds by patient: each scan is measured by a model that was trained without it."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+from lrsd import api
+from lrsd.datasets.cohort import Cohort
+from lrsd.evaluation.running import measure
+from lrsd.evaluation.scoring import Outcome
+from lrsd.evaluation.summary import Evaluation
+from lrsd.runtime.executors import given_or_local
+from lrsd.runtime.progress import Progress, each_part, part, silent
+from lrsd.settings import DEFAULT, Settings, choose_settings
+from lrsd.training.runs import trained_file, training_cohort
+
+
+def cross_validate(
+    dataset: str | Path,
+    *,
+    cache: str | Path,
+    organ: str = "liver",
+    settings: Settings | str = DEFAULT,
+    labels: Sequence[int] = (),
+    lesion_labels: Sequence[int] = (),
+    segment: str | None = None,
+    effort: float = 1.0,
+    population_only: bool = False,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Train on two thirds of the Tr patients and measure on the rest, three times.
+
+    `cache` keeps the three models and the scores, so a run resumes, and other `settings` need no training.
+    """
+    settings, folder = choose_settings(settings), Path(cache).absolute()
+    api.check_suits(settings, population_only=population_only)
+    cohort = training_cohort(
+        Path(dataset),
+        organ,
+        labels=labels,
+        lesion_labels=lesion_labels,
+        segment=segment,
+        cache=folder,
+        effort=effort,
+        progress=part(progress, 0.0, 0.02),
+    )
+    with given_or_local(executor) as running:
+        return measure_folds(cohort, organ, settings, folder, running, effort, population_only, part(progress, 0.02, 1))
+
+
+def measure_folds(
+    cohort: Cohort,
+    organ: str,
+    settings: Settings,
+    cache: Path,
+    executor: Executor,
+    effort: float,
+    population_only: bool,
+    progress: Progress,
+) -> Evaluation:
+    outcomes: list[Outcome] = []
+    for (taught, left_out), told in each_part(cohort.folds(), progress):
+        model = trained_file(taught, cache, executor, effort, population_only, part(told, 0.0, 0.9))
+        outcomes += measure(left_out, organ, model, settings, cache, executor, part(told, 0.9, 1.0)).outcomes
+    return Evaluation(tuple(sorted(outcomes, key=lambda outcome: outcome.case)))

@@ -1,0 +1,126 @@
+"""Registration, transforms, denoising and mask clean-up."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from lrsd.errors import InputError
+from lrsd.geometry import registration
+from lrsd.geometry.denoising import denoise
+from lrsd.geometry.masks import clean, fill_holes, largest_component, otsu
+from lrsd.geometry.registration import Plan, register_affine, register_spline
+from lrsd.geometry.transforms import Affine, Spline, carry_back, chain
+from lrsd.geometry.volume import Grid, Volume
+from support.population import GRID, ball, example
+
+seeds = st.integers(0, 2**32 - 1)
+seeded = settings(max_examples=8, derandomize=True, deadline=None)
+LATTICE = Grid.around(GRID.corners, 50.0, 60.0)
+MOVE = Affine(np.array([[1.05, 0.08, 0], [-0.06, 0.95, 0], [0, 0.03, 1.04]]), np.array([6.0, -4, 5]))
+PLAN = Plan((60.0, 30.0), iterations=60, metric="correlation")
+REGION = ball(0, 70)
+
+
+def random_spline(seed, mm=8.0):
+    return Spline(np.random.default_rng(seed).normal(0, mm, (*LATTICE.shape, 3)), LATTICE)
+
+
+@seeded
+@given(seeds)
+def test_a_spline_moves_points_and_grids_as_itk_does(seed):
+    spline, points = random_spline(seed), GRID.points()[::9, ::9, ::9].reshape(-1, 3)
+    itk = sitk.BSplineTransform([Volume(axis, LATTICE).to_sitk() for axis in np.moveaxis(spline.offsets, -1, 0)])
+    expected = [itk.TransformPoint(point) for point in points]
+    np.testing.assert_allclose(spline.apply(points), expected, atol=1e-6)
+    np.testing.assert_allclose(spline.warp(GRID).points[::9, ::9, ::9].reshape(-1, 3), expected, atol=1e-6)
+
+
+@seeded
+@given(seeds)
+def test_a_chain_of_warps_is_undone_however_far_it_moves(seed):
+    spline, points = random_spline(seed), example(1).landmarks
+    far = Affine(MOVE.matrix, MOVE.shift + 700)
+    warp = chain(spline.warp(GRID), far.warp(GRID))
+    np.testing.assert_allclose(carry_back(warp, far.apply(spline.apply(points))), points, atol=0.1)
+
+
+def test_affine_registration_recovers_a_known_move():
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 500, GRID.shape), 2)
+    moving, points = Volume(example(1).image.array + texture, GRID), example(1).landmarks
+    fixed = MOVE.warp(GRID).pull(moving)
+    found = register_affine(fixed, moving, REGION)
+    assert np.linalg.norm(found.apply(points) - MOVE.apply(points), axis=1).mean() < 1.5
+
+
+def test_spline_registration_repeats_exactly_and_leaves_no_trace(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    fixed, moving = example(1), example(2)
+    first, second = (register_spline(fixed.image, moving.image, REGION, PLAN) for _ in range(2))
+    np.testing.assert_array_equal(first.offsets, second.offsets)
+    before, after = (
+        np.abs(mask.array - fixed.mask.array).sum() for mask in (moving.mask, first.warp(GRID).pull(moving.mask))
+    )
+    assert after < 0.4 * before
+    assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_cached_registration_is_reused_only_for_the_same_images_and_if_intact(tmp_path, monkeypatch):
+    runs, run = [], registration._run
+    monkeypatch.setattr(registration, "_run", lambda *arguments: runs.append(1) or run(*arguments))
+
+    def registered(seed):
+        return register_spline(example(1).image, example(seed).image, REGION, Plan((60.0,), 5), tmp_path).offsets
+
+    first = registered(2)
+    np.testing.assert_array_equal(registered(2), first)
+    assert len(runs) == 1
+    next(tmp_path.glob("*/*")).write_bytes(b"cut short")
+    np.testing.assert_array_equal(registered(2), first)
+    assert not np.array_equal(registered(3), first)
+    assert len(runs) == 3
+
+
+def test_images_that_do_not_overlap_are_refused():
+    elsewhere = Volume(example(1).image.array, Grid(GRID.shape, GRID.spacing, (900.0, 0.0, 0.0)))
+    with pytest.raises(InputError, match="could not be registered"):
+        register_affine(example(1).image, elsewhere, REGION)
+
+
+def test_denoising_smooths_noise_and_keeps_an_edge():
+    step = np.where(GRID.points()[..., 0] > 10, 100.0, 0.0)
+    result = denoise(Volume(step + np.random.default_rng(0).normal(0, 8, GRID.shape), GRID)).array
+    assert (result - step).std() < 3
+    assert np.diff(result.mean(axis=(0, 1))).max() > 97
+    np.testing.assert_array_equal(denoise(Volume(np.full(GRID.shape, 7.0), GRID)).array, 7)
+
+
+@seeded
+@given(seeds)
+def test_holes_are_filled_as_scipy_fills_them(seed):
+    mask = np.random.default_rng(seed).random((9, 10, 11)) < 0.7
+    np.testing.assert_array_equal(fill_holes(mask), ndimage.binary_fill_holes(mask))
+
+
+def test_clean_up_drops_islands_and_bridges_and_spares_the_scans_edge():
+    organ = ball((0, 0, -90), 45)
+    messy = (organ & ~ball((0, 0, -70), 9)) | ball((0, 0, 30), 14)
+    messy[:30, 21, 23] = True
+    assert np.count_nonzero(clean(messy) ^ organ) < 0.005 * organ.sum()
+    assert not clean(np.zeros((4, 4, 4), bool)).any()
+    assert not largest_component(np.zeros((4, 4, 4), bool)).any()
+
+
+@seeded
+@given(seeds)
+def test_otsus_threshold_is_the_best_of_all_cuts(seed):
+    rng = np.random.default_rng(seed)
+    values = np.concatenate([rng.normal(0, 1, 400), rng.normal(rng.uniform(2, 9), 1.5, 150)])
+
+    def within(cut):
+        return sum(side.var() * len(side) for side in (values[values <= cut], values[values > cut]))
+
+    assert within(otsu(values)) < 1.002 * min(map(within, np.sort(values)[:-1]))

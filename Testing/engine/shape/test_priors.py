@@ -1,0 +1,97 @@
+"""The shape repository, its priors and the gradient profiles."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from lrsd.geometry.denoising import denoise
+from lrsd.geometry.mesh import normals
+from lrsd.settings import DEFAULT, Settings
+from lrsd.shape.priors import refine
+from lrsd.shape.profiles import profile_targets, train_profiles
+from lrsd.shape.repository import train_shapes
+from support.population import SPHERE, bump, example, examples, shape
+
+ADMM = Settings(solver="admm")
+BASELINES = [Settings(shape_prior=name) for name in ("lrsd-without-noise", "pca", "ssc")]
+
+
+def trained(count):
+    return train_shapes([shape(seed) for seed in range(count)], [str(seed) for seed in range(count)])
+
+
+@pytest.fixture(scope="module")
+def shapes():
+    return trained(24)
+
+
+def errors(refined, truth):
+    return np.linalg.norm(refined.landmarks - truth, axis=1)
+
+
+def test_level_l_has_l_plus_one_subgroups_that_share_out_the_shapes(shapes):
+    assert [len(level) for level in shapes.subgroups] == [1, 2, 3]
+    for level in shapes.subgroups:
+        assert sorted(member for group in level for member in group.members) == list(range(24))
+
+
+@pytest.mark.parametrize("chosen", [DEFAULT, ADMM, *BASELINES], ids=lambda each: f"{each.shape_prior}-{each.solver}")
+@pytest.mark.parametrize("population_only", [False, True])
+def test_every_prior_takes_out_a_leak(shapes, chosen, population_only):
+    truth = shape(100)
+    leaking, patch = bump(truth, 25)
+    refined = refine(shapes.population() if population_only else shapes, leaking, 0, chosen)
+    assert errors(refined, truth)[patch].mean() < 6
+    assert errors(refined, truth)[~patch].mean() < 2
+
+
+@pytest.mark.parametrize("chosen", [DEFAULT, ADMM], ids=["column", "admm"])
+def test_lrsd_keeps_dense_detail_that_pca_loses_and_marks_the_leak(shapes, chosen):
+    truth = shape(100) + 2 * np.sin(9 * SPHERE[:, :1]) * SPHERE
+    leaking, patch = bump(truth, 25)
+    refined = refine(shapes, leaking, 2, chosen)
+    projected = refine(shapes, leaking, 2, Settings(shape_prior="pca"))
+    assert errors(refined, truth)[~patch].mean() < 0.4 * errors(projected, truth)[~patch].mean()
+    np.testing.assert_array_equal(refined.sparse > 10, patch)
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(0, 2**32 - 1), st.floats(0.8, 1.3))
+def test_refining_commutes_with_a_change_of_pose(shapes, seed, scale):
+    rng = np.random.default_rng(seed)
+    turn, shift = scale * Rotation.random(rng=rng).as_matrix(), rng.uniform(-900, 900, 3)
+    leaking = bump(shape(100), 25)[0]
+    here, there = refine(shapes, leaking, 1, DEFAULT), refine(shapes, leaking @ turn + shift, 1, DEFAULT)
+    np.testing.assert_allclose(there.landmarks, here.landmarks @ turn + shift, atol=0.01)
+    np.testing.assert_allclose(there.sparse, scale * here.sparse, atol=0.01)
+
+
+@pytest.mark.parametrize("chosen", [DEFAULT, ADMM, *BASELINES], ids=lambda each: f"{each.shape_prior}-{each.solver}")
+def test_a_part_beyond_the_scan_is_filled_in_and_is_no_gross_error(shapes, chosen):
+    truth = shape(101)
+    edge = np.quantile(truth[:, 2], 0.7)
+    seen = truth[:, 2] < edge
+    refined = refine(shapes, np.minimum(truth, (np.inf, np.inf, edge)), 0, chosen, seen.astype(float))
+    assert errors(refined, truth)[~seen].mean() < 1.5
+    assert refined.sparse[~seen].max() < 0.01
+
+
+def test_the_default_prior_is_the_same_with_a_population_only_model(shapes):
+    leaking = bump(shape(100), 25)[0]
+    full, copy = (refine(each, leaking, 2, DEFAULT).landmarks for each in (shapes, shapes.population()))
+    np.testing.assert_array_equal(full, copy)
+
+
+@pytest.mark.parametrize("count", [1, 3, 5])
+@pytest.mark.parametrize("chosen", [DEFAULT, ADMM, *BASELINES], ids=lambda each: f"{each.shape_prior}-{each.solver}")
+def test_a_few_shapes_make_a_working_model(count, chosen):
+    assert errors(refine(trained(count), shape(0), 2, chosen), shape(0)).mean() < 2
+
+
+@pytest.mark.parametrize("off_mm", [-8.0, 8.0])
+def test_profiles_draw_landmarks_to_the_border_from_either_side(off_mm):
+    profiles, new = train_profiles(examples(6), [4.0, 3.0]), example(100, level_hu=50.0)
+    targets = profile_targets(profiles, denoise(new.image), new.landmarks + off_mm * SPHERE, 0)
+    assert np.abs(np.sum((targets - new.landmarks) * normals(new.landmarks), axis=1)).mean() < 1

@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from scipy import ndimage, sparse
+
+from lrsd.errors import ResultError
+from lrsd.geometry.metrics import compare
+from lrsd.geometry.volume import Grid
+from lrsd.tools.border.geodesic import Paths
+from lrsd.tools.border.shape_refit import landmarks_through
+from support import phantoms
+from support.phantoms import GRID, LOBE_TIP, RADII, TIP, ball, painted, same_mask, whole
+
+THICK = Grid((17, 110, 130), (1.0, 1.0, 8.0), (-64.3, -54.6, -65.0))
+OBLIQUE = Grid((60, 90, 90), (1.5, 1.5, 2.0), (-13.0, -93.0, -59.0), (0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, 1))
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return {fault: phantoms.case(fault) for fault in (None, "leak", "lobe")} | {
+        name: phantoms.case(grid=grid) for name, grid in (("thick", THICK), ("oblique", OBLIQUE))
+    }
+
+
+def mm_to_border(case, point, value=1):
+    """To the nearest face between a voxel of the organ and one of the rest."""
+    mask = case.mask()
+    spacing, distances = np.array(mask.grid.spacing[::-1]), []
+    for axis, step in enumerate(np.eye(3)):
+        centres = np.argwhere(np.diff(mask.array == value, axis=axis)) + step / 2
+        apart = np.maximum(np.abs(centres - mask.grid.indices(point)) - (1 - step) / 2, 0)
+        distances.append(np.linalg.norm(apart * spacing, axis=1).min())
+    return min(distances)
+
+
+def is_closed(surface):
+    """Every edge is walked as often one way as the other."""
+    edges = sparse.csr_array(
+        (np.ones(surface.faces.size), (surface.faces.ravel(), np.roll(surface.faces, 1, 1).ravel()))
+    )
+    return (edges != edges.T).nnz == 0
+
+
+def changed_places(one, other):
+    return one.scan_grid.points(np.argwhere(whole(one) != whole(other)))
+
+
+@pytest.mark.parametrize(("fault", "point"), [("leak", TIP), ("leak", (48.7, 7.0, 5.0)), ("lobe", LOBE_TIP)])
+def test_one_click_fixes_a_whole_leak_or_lobe_and_nothing_far_from_it(cases, fault, point):
+    case = cases[fault].with_points([point])
+    before, after = (compare(each.mask(), phantoms.truth()) for each in (cases[fault], case))
+    assert before.msd > 18
+    assert after.msd < 6
+    assert after.voe < before.voe / 3
+    assert np.linalg.norm(changed_places(case, cases[fault]) - point, axis=1).max() < 55
+
+
+def test_a_click_at_the_side_of_a_lobe_takes_in_most_of_it_and_a_second_the_rest(cases):
+    once = cases["lobe"].with_points([(-46.4, 15.0, 0.0)])
+    twice = once.with_points([*once.points, (-46.4, -15.0, 0.0)])
+    before, first, second = (compare(each.mask(), phantoms.truth()) for each in (cases["lobe"], once, twice))
+    assert first.voe < before.voe / 3
+    assert second.msd < 6
+
+
+directions = st.tuples(*[st.floats(-1, 1)] * 3).filter(lambda direction: np.linalg.norm(direction) > 0.3)
+
+
+@settings(max_examples=14, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([None, "thick", "oblique"]),
+    st.lists(st.tuples(directions, st.floats(0.5, 1.3)), min_size=1, max_size=3),
+)
+@example(None, [((0, 1, 0), 1.1), ((0, 1, 0), 1.5)])
+@example(None, [((0, 1, 0), 0.9), ((0, 1, 0), 0.2)])
+@example("thick", [((0.1, 0, 1), 1.6)])
+def test_the_border_meets_every_point_and_stays_one_closed_piece(cases, name, places):
+    points = [RADII * direction / np.linalg.norm(direction) * share for direction, share in places]
+    case = cases[name].with_points(points)
+    for point in points:
+        assert mm_to_border(case, point) <= 1
+        assert np.linalg.norm(case.surface().vertices - point, axis=1).min() < 0.01
+    assert is_closed(case.surface())
+    assert ndimage.label(case.mask().array)[1] == ndimage.label(case.mask().array == 0)[1] == 1
+
+
+def test_a_point_that_is_met_changes_nothing(cases):
+    once = cases["leak"].with_points([TIP])
+    assert same_mask(once.with_points([TIP, TIP, (0.0, -40.0, 0.0)]), once)
+    assert once.with_points([np.add(TIP, 1e-9)]) is once
+
+
+def test_removing_or_dragging_a_point_leaves_no_trace_of_it(cases):
+    leak, far, near = cases["leak"], (-20.0, 44.0, 0.0), (44.0, 10.0, 0.0)
+    case = leak.with_points([TIP, far, near])
+    assert same_mask(case.with_points([]), leak)
+    assert same_mask(case.with_points([far, near]), leak.with_points([far, near]))
+    dragged = case.with_points([TIP, (-20.0, 30.0, 0.0), near])
+    assert same_mask(dragged, leak.with_points([TIP, near, (-20.0, 30.0, 0.0)]))
+    assert dragged.edits.clicks[:2] == (case.edits.clicks[0], case.edits.clicks[2])
+
+
+def test_a_point_deep_in_painted_work_is_refused(cases):
+    case = painted(cases[None], ball(GRID, (0, 48, 0), 10), 1)
+    with pytest.raises(ResultError, match="without undoing painted work"):
+        case.with_points([(0, 49, 0)])
+
+
+def test_a_point_goes_to_the_nearer_of_two_organs():
+    pair, points = phantoms.pair(), [(22.0, 41.0, 0.0), (-22.0, -29.0, 0.0)]
+    case = pair.with_points(points)
+    assert mm_to_border(case, points[0], 2) <= 1
+    assert mm_to_border(case, points[1], 1) <= 1
+    assert is_closed(case.surface())
+    assert set(case.surface().values) == {1, 2}
+
+
+def test_the_surface_is_closed_where_the_scan_ends():
+    case = phantoms.case(grid=replace(GRID, shape=(30, 110, 150))).with_points([(0, 45, 2.5)])
+    vertices, faces = case.surface().vertices, case.surface().faces
+    assert is_closed(case.surface())
+    assert np.linalg.det(vertices[faces]).sum() / 6000 == pytest.approx(case.measurements()[0].volume_ml, rel=0.01)
+
+
+def test_the_doubtful_spot_is_at_the_leak_until_a_point_settles_it(cases):
+    assert cases[None].doubtful_spots() == ()
+    spot = cases["leak"].doubtful_spots()[0]
+    assert spot.point[0] > 45
+    assert spot.doubt > 0.9
+    assert all(later.doubt < spot.doubt / 2 for later in cases["leak"].with_points([TIP]).doubtful_spots())
+
+
+def test_the_shape_model_moves_a_neighbourhood_along_its_modes():
+    fit, point = phantoms.fit(), (0, 50, 0)
+    moves = landmarks_through(fit, [point], 20.0) - fit.landmarks
+    rigid = landmarks_through(replace(fit, modes=fit.modes * 0), [point], 20.0) - fit.landmarks
+    distance = np.linalg.norm(fit.landmarks - (0, 40, 0), axis=1)
+    assert moves[distance.argmin()] == pytest.approx((0, 10, 0), abs=0.2)
+    assert np.abs(moves[distance > 70]).max() < 0.05
+    ring = (distance > 20) & (distance < 30)
+    assert moves[ring, 1].mean() > 2 * rigid[ring, 1].mean()
+
+
+def test_a_path_goes_round_a_wall_if_it_can_and_else_pays_for_both_its_edges():
+    image, seeds = np.zeros((6, 7, 8), np.float32), np.zeros((6, 7, 8), bool)
+    image[3], seeds[0, 0, 0] = 1.0, True
+    assert Paths(image, 0.1, 0.01).cost_from(seeds)[5, 0, 0] == pytest.approx(2 * 0.9 + 5 * 0.01)
+    image[3, 6, 7] = 0.0
+    assert Paths(image, 0.1, 0.01).cost_from(seeds)[5, 0, 0] == pytest.approx((5 + 2 * 6 + 2 * 7) * 0.01)

@@ -114,14 +114,17 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/dicom/reading.py
   lrsd/io/dicom/series.py
   lrsd/io/dicom/slices.py
+  lrsd/io/finding.py
   lrsd/io/hounsfield.py
   lrsd/io/itk_files.py
   lrsd/io/limits.py
+  lrsd/io/naming.py
   lrsd/io/nifti.py
   lrsd/io/reading.py
   lrsd/io/scan.py
   lrsd/io/segments.py
   lrsd/io/stacking.py
+  lrsd/io/suffixes.py
   lrsd/model/__init__.py
   lrsd/model/card.py
   lrsd/model/files.py

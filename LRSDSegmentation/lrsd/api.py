@@ -16,7 +16,8 @@ from lrsd.errors import InputError, ModelError, OrganNotFoundError
 from lrsd.export.folder import update_result
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.io.itk_files import volume_of
-from lrsd.io.reading import default_label, read_scan
+from lrsd.io.naming import default_label
+from lrsd.io.reading import read_scan
 from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
 from lrsd.model.files import load_models
 from lrsd.model.model import Model

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lrsd.errors import ResultError
-from lrsd.io.reading import case_label, without_identifiers
+from lrsd.io.naming import case_label, without_identifiers
 from lrsd.runtime.schema import SETTINGS, record
 from lrsd.runtime.storage import Format
 from lrsd.settings import Settings

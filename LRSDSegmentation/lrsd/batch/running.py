@@ -11,7 +11,8 @@ from lrsd.batch.listing import Entry, read_entry
 from lrsd.batch.sheet import check_lists, summarise
 from lrsd.errors import InputError, LrsdError, ResultError
 from lrsd.export.folder import check_target, is_result, write_result
-from lrsd.io.reading import find_scans, read_scan
+from lrsd.io.finding import find_scans
+from lrsd.io.reading import read_scan
 from lrsd.io.scan import fingerprint
 from lrsd.organs import members
 from lrsd.runtime.executors import given_or_local

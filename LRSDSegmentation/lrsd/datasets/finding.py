@@ -13,7 +13,8 @@ from lrsd.datasets.case import LabelledCase, refuse_cases
 from lrsd.datasets.description import read_description
 from lrsd.datasets.tables import Row, read_rows
 from lrsd.errors import InputError
-from lrsd.io.reading import SCAN_SUFFIXES, case_label
+from lrsd.io.naming import case_label
+from lrsd.io.suffixes import SCAN_SUFFIXES
 from lrsd.organs import Organ
 
 Split = Literal["Tr", "Ts"]

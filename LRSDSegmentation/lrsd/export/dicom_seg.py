@@ -17,9 +17,10 @@ from lrsd.export.segmentation_file import ALTERED, ANATOMY, MASS
 from lrsd.geometry.regions import tight, union
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Volume
-from lrsd.io.reading import is_volume_file, refusing_damage
+from lrsd.io.reading import refusing_damage
 from lrsd.io.scan import fingerprint
 from lrsd.io.stacking import grid_of, slice_normal
+from lrsd.io.suffixes import is_volume_file
 from lrsd.organs import Code
 from lrsd.runtime.files import replacing
 

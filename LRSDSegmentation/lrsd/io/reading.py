@@ -1,7 +1,7 @@
 """Scans and label maps from the files that users bring."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
@@ -11,14 +11,12 @@ import numpy as np
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io.hounsfield import Rescale
-from lrsd.io.itk_files import READERS, read_image, volume_of, write_image
+from lrsd.io.itk_files import read_image, volume_of, write_image
+from lrsd.io.naming import default_label
 from lrsd.io.nifti import read_nifti
 from lrsd.io.scan import Scan, checked_scan
 from lrsd.io.stacking import unsheared
-
-_NIFTI = (".nii.gz", ".nii")
-_VOLUME_SUFFIXES = (*_NIFTI, ".seg.nrrd", *READERS)
-SCAN_SUFFIXES = (*_VOLUME_SUFFIXES, ".zip")
+from lrsd.io.suffixes import NIFTI, is_volume_file
 
 
 def read_scan(path: Path | str, *, series: int | None = None) -> Scan:
@@ -61,12 +59,8 @@ def write_volume(volume: Volume, path: Path | str, metadata: Mapping[str, str] |
     write_image(volume.to_sitk(), Path(path), metadata)
 
 
-def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith(_VOLUME_SUFFIXES) and path.is_file()
-
-
 def _read_volume(path: Path) -> tuple[Volume, Rescale]:
-    return read_nifti(path) if path.name.lower().endswith(_NIFTI) else (volume_of(read_image(path)), (1.0, 0.0))
+    return read_nifti(path) if path.name.lower().endswith(NIFTI) else (volume_of(read_image(path)), (1.0, 0.0))
 
 
 @contextmanager
@@ -91,62 +85,3 @@ def refusing_damage(path: Path) -> Iterator[None]:
             f"{default_label(path)} cannot be read: the file is truncated or damaged, lacks its data file, or is "
             "not what its suffix says. Copy or export it again."
         ) from None
-
-
-def case_label(path: Path | str) -> str:
-    """A file's name without its suffix. One file of a DICOM series goes by its folder, as its own name may be a UID."""
-    path = Path(path).absolute()
-    for suffix in SCAN_SUFFIXES:
-        if path.name.lower().endswith(suffix):
-            return path.name[: -len(suffix)]
-    return (path.parent if path.is_file() else path).resolve().name
-
-
-def default_label(path: Path | str) -> str:
-    """What outputs call a scan: its `case_label`, unless that would carry a DICOM identifier into them."""
-    try:
-        return without_identifiers(Path(path), [case_label(path)])[0]
-    except (OSError, RuntimeError, ValueError):
-        return "the scan"
-
-
-def without_identifiers(scan: Path, names: Sequence[str]) -> list[str]:
-    """The names of a scan and of folders above it, with a neutral code for those taken from its DICOM header."""
-    if is_volume_file(scan):
-        return list(names)
-    from lrsd.io.dicom.names import neutral_names
-
-    return neutral_names(scan, names)
-
-
-def find_scans(folder: Path | str) -> list[Path]:
-    """The volume files, zips and DICOM series below `folder`. Hidden files and results are passed over."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}. Check the path.")
-    return _scans_below(folder, frozenset())
-
-
-def _scans_below(folder: Path, above: frozenset[Path]) -> list[Path]:
-    if folder.resolve() in above or ((folder / "report.json").exists() and (folder / "mask.nii.gz").exists()):
-        return []
-    try:
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
-    except OSError:
-        return [folder]  # Reading it will say why it cannot be read.
-    scans, others = [], []
-    for entry in entries:
-        if entry.is_dir():
-            below = _scans_below(entry, above | {folder.resolve()})
-            # A lone series deep in a patient's folder goes by that folder's name.
-            scans += [entry] if len(below) == 1 and below[0].is_dir() else below
-        elif not entry.name.lower().endswith(SCAN_SUFFIXES):
-            others.append(entry)
-        elif not entry.name.lower().endswith(".seg.nrrd"):
-            scans.append(entry)
-    if others:
-        from lrsd.io.dicom.reading import holds_ct
-
-        if holds_ct(others):
-            scans.insert(0, folder)
-    return scans

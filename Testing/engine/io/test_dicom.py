@@ -20,7 +20,8 @@ import lrsd
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io import itk_files
-from lrsd.io.reading import case_label, default_label, read_scan
+from lrsd.io.naming import case_label, default_label
+from lrsd.io.reading import read_scan
 from lrsd.io.scan import check_gaps, fingerprint
 from support.dicom import compressed, enhanced, identifiers_in, save, slices_of, write_series
 from support.scans import GRID, assert_same, error_in_the_body, phantom, placed, reordered, turned

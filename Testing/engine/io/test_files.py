@@ -15,7 +15,9 @@ from scipy.spatial.transform import Rotation
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io import itk_files
-from lrsd.io.reading import case_label, find_scans, read_labels, read_scan, write_volume
+from lrsd.io.finding import find_scans
+from lrsd.io.naming import case_label
+from lrsd.io.reading import read_labels, read_scan, write_volume
 from support.dicom import save, slices_of, write_series
 from support.scans import (
     GRID,

@@ -4,34 +4,39 @@ set(MODULE_NAME LRSDSegmentation)
 set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentation.py
   LRSDSegmentationLib/__init__.py
-  LRSDSegmentationLib/borderPoints.py
   LRSDSegmentationLib/cohort.py
-  LRSDSegmentationLib/geometry.py
   LRSDSegmentationLib/later.py
-  LRSDSegmentationLib/nodes.py
-  LRSDSegmentationLib/overlays.py
   LRSDSegmentationLib/packages.py
-  LRSDSegmentationLib/panel.py
-  LRSDSegmentationLib/placement.py
+  LRSDSegmentationLib/panel/__init__.py
+  LRSDSegmentationLib/panel/advanced.py
+  LRSDSegmentationLib/panel/correct.py
+  LRSDSegmentationLib/panel/inspection.py
+  LRSDSegmentationLib/panel/panel.py
+  LRSDSegmentationLib/panel/review.py
+  LRSDSegmentationLib/panel/section.py
+  LRSDSegmentationLib/panel/segment.py
+  LRSDSegmentationLib/panel/steps.py
+  LRSDSegmentationLib/panel/training.py
   LRSDSegmentationLib/process.py
-  LRSDSegmentationLib/result.py
   LRSDSegmentationLib/run.py
-  LRSDSegmentationLib/scans.py
-  LRSDSegmentationLib/sceneResults.py
-  LRSDSegmentationLib/sceneState.py
-  LRSDSegmentationLib/sections/__init__.py
-  LRSDSegmentationLib/sections/advanced.py
-  LRSDSegmentationLib/sections/correct.py
-  LRSDSegmentationLib/sections/inspection.py
-  LRSDSegmentationLib/sections/review.py
-  LRSDSegmentationLib/sections/section.py
-  LRSDSegmentationLib/sections/segment.py
-  LRSDSegmentationLib/sections/steps.py
-  LRSDSegmentationLib/sections/training.py
-  LRSDSegmentationLib/segments.py
+  LRSDSegmentationLib/scene/__init__.py
+  LRSDSegmentationLib/scene/geometry.py
+  LRSDSegmentationLib/scene/nodes.py
+  LRSDSegmentationLib/scene/overlays.py
+  LRSDSegmentationLib/scene/placement.py
+  LRSDSegmentationLib/scene/result.py
+  LRSDSegmentationLib/scene/results.py
+  LRSDSegmentationLib/scene/scans.py
+  LRSDSegmentationLib/scene/segments.py
+  LRSDSegmentationLib/scene/state.py
+  LRSDSegmentationLib/scene/table.py
+  LRSDSegmentationLib/scene/views.py
   LRSDSegmentationLib/session.py
-  LRSDSegmentationLib/table.py
-  LRSDSegmentationLib/views.py
+  LRSDSegmentationLib/tools/__init__.py
+  LRSDSegmentationLib/tools/borderPoints.py
+  LRSDSegmentationLib/tools/picker.py
+  LRSDSegmentationLib/tools/placing.py
+  LRSDSegmentationLib/tools/segmentEditor.py
   lrsd/__init__.py
   lrsd/__main__.py
   lrsd/api.py

@@ -38,7 +38,7 @@ class LRSDSegmentation(ScriptedLoadableModule):
 
 class LRSDSegmentationWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from LRSDSegmentationLib.panel import Panel
+        from LRSDSegmentationLib.panel.panel import Panel
 
         super().setup()
         widget = slicer.util.loadUI(self.resourcePath("UI/LRSDSegmentation.ui"))
@@ -99,7 +99,7 @@ class LRSDSegmentationTest(ScriptedLoadableModuleTest):
     def test_theSyntheticLiverIsSegmentedWithItsTumour(self) -> None:
         from lrsd.datasets.synthetic import synthetic_patient
         from lrsd.model.files import load_models
-        from LRSDSegmentationLib.geometry import fillVolumeNode
+        from LRSDSegmentationLib.scene.geometry import fillVolumeNode
 
         self.delayDisplay("Segmenting a synthetic patient")
         patient = synthetic_patient(load_models("liver"))

@@ -10,8 +10,8 @@ from lrsd.case.case import Case
 from lrsd.case.state import save_edits
 from lrsd.errors import ResultError
 from lrsd.export.folder import is_result, read_result, update_result
-from LRSDSegmentationLib.nodes import inScene
-from LRSDSegmentationLib.result import Result
+from LRSDSegmentationLib.scene.nodes import inScene
+from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.session import Session
 
 

@@ -7,12 +7,12 @@ import slicer
 
 from lrsd.geometry.volume import Volume
 from lrsd.worker import messages
-from LRSDSegmentationLib import views
-from LRSDSegmentationLib.geometry import toWorld
-from LRSDSegmentationLib.overlays import Atlas, Contour
 from LRSDSegmentationLib.process import WorkerProcess
-from LRSDSegmentationLib.result import Result
-from LRSDSegmentationLib.scans import rigidParent
+from LRSDSegmentationLib.scene import views
+from LRSDSegmentationLib.scene.geometry import toWorld
+from LRSDSegmentationLib.scene.overlays import Atlas, Contour
+from LRSDSegmentationLib.scene.result import Result
+from LRSDSegmentationLib.scene.scans import rigidParent
 
 
 class Run:

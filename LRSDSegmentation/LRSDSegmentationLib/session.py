@@ -13,15 +13,16 @@ from lrsd.case.case import Case
 from lrsd.errors import LrsdError, ResultError
 from lrsd.io.scan import fingerprint
 from lrsd.worker import messages
-from LRSDSegmentationLib import packages, views
-from LRSDSegmentationLib.geometry import toWorld
+from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.later import Later
-from LRSDSegmentationLib.nodes import inScene, removeNode
 from LRSDSegmentationLib.process import WorkerProcess
-from LRSDSegmentationLib.result import Result
 from LRSDSegmentationLib.run import Run
-from LRSDSegmentationLib.scans import checkedScanOf, listedScans, rigidParent, scanOf
-from LRSDSegmentationLib.sceneResults import SceneResults
+from LRSDSegmentationLib.scene import views
+from LRSDSegmentationLib.scene.geometry import toWorld
+from LRSDSegmentationLib.scene.nodes import inScene, removeNode
+from LRSDSegmentationLib.scene.result import Result
+from LRSDSegmentationLib.scene.results import SceneResults
+from LRSDSegmentationLib.scene.scans import checkedScanOf, listedScans, rigidParent, scanOf
 
 
 class Session(slicer.util.VTKObservationMixin):

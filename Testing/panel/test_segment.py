@@ -119,8 +119,8 @@ def deform(volume, shifts):
 
 @pytest.mark.parametrize("whole_slices", [True, False])
 def test_a_transform_that_deforms_the_scan_is_applied_before_the_engine_sees_it(clinician, whole_slices):
-    from LRSDSegmentationLib.geometry import toWorld
-    from LRSDSegmentationLib.scans import rigidParent, scanOf
+    from LRSDSegmentationLib.scene.geometry import toWorld
+    from LRSDSegmentationLib.scene.scans import rigidParent, scanOf
 
     volume = clinician.load(phantoms.scan().volume)
     shifts = np.zeros((phantoms.GRID.shape[0], 2, 2, 3))

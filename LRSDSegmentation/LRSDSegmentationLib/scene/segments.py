@@ -7,7 +7,7 @@ import vtk
 from lrsd.case.edits import Status, joint_status
 from lrsd.geometry.regions import hull, offset, reframe, tight, union
 from lrsd.geometry.volume import Grid, Volume
-from LRSDSegmentationLib.geometry import ijkToRas, imageOf, volumeOf
+from LRSDSegmentationLib.scene.geometry import ijkToRas, imageOf, volumeOf
 
 _Logic = slicer.vtkSlicerSegmentationsModuleLogic
 _Converter = slicer.vtkSegmentationConverter

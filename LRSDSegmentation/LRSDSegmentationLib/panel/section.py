@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from lrsd.errors import LrsdError
-from LRSDSegmentationLib.result import Result
+from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.session import Session
 
 Ui = Any

@@ -4,15 +4,15 @@ import slicer
 
 from lrsd.errors import LrsdError
 from LRSDSegmentationLib.later import Later
-from LRSDSegmentationLib.result import Result
-from LRSDSegmentationLib.sections.advanced import AdvancedSection
-from LRSDSegmentationLib.sections.correct import CorrectSection
-from LRSDSegmentationLib.sections.inspection import InspectSection
-from LRSDSegmentationLib.sections.review import ReviewSection
-from LRSDSegmentationLib.sections.section import Section, Ui
-from LRSDSegmentationLib.sections.segment import SegmentSection
-from LRSDSegmentationLib.sections.steps import StepsSection
-from LRSDSegmentationLib.sections.training import TrainingSection
+from LRSDSegmentationLib.panel.advanced import AdvancedSection
+from LRSDSegmentationLib.panel.correct import CorrectSection
+from LRSDSegmentationLib.panel.inspection import InspectSection
+from LRSDSegmentationLib.panel.review import ReviewSection
+from LRSDSegmentationLib.panel.section import Section, Ui
+from LRSDSegmentationLib.panel.segment import SegmentSection
+from LRSDSegmentationLib.panel.steps import StepsSection
+from LRSDSegmentationLib.panel.training import TrainingSection
+from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.session import Session
 
 

@@ -17,7 +17,7 @@ from slicer.i18n import tr as _
 from lrsd.case.case import Case
 from lrsd.case.state import load_case, load_edits, save_case, save_edits
 from lrsd.errors import ResultError
-from LRSDSegmentationLib.nodes import addNode, removeNode
+from LRSDSegmentationLib.scene.nodes import addNode, removeNode
 
 EDITS = "LRSD.Edits"
 """The attribute that makes a segmentation one of our results."""

@@ -14,10 +14,10 @@ from lrsd.geometry.mesh import faces, icosphere
 from lrsd.geometry.regions import union
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Triple, Volume
-from LRSDSegmentationLib import views
-from LRSDSegmentationLib.geometry import fillVolumeNode, flipped, polyDataOf
-from LRSDSegmentationLib.nodes import addScratchNode, inScene, removeNode, setParent
-from LRSDSegmentationLib.segments import Segments
+from LRSDSegmentationLib.scene import views
+from LRSDSegmentationLib.scene.geometry import fillVolumeNode, flipped, polyDataOf
+from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
+from LRSDSegmentationLib.scene.segments import Segments
 
 Parent: TypeAlias = slicer.vtkMRMLTransformNode | None
 

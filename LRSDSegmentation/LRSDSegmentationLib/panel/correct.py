@@ -5,12 +5,14 @@ import math
 from slicer.i18n import tr as _
 
 from lrsd.geometry.volume import Triple
-from LRSDSegmentationLib import views
-from LRSDSegmentationLib.borderPoints import BorderPoints
-from LRSDSegmentationLib.geometry import toWorld
-from LRSDSegmentationLib.overlays import DoubtSurface, Ring
-from LRSDSegmentationLib.sections.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.scene import views
+from LRSDSegmentationLib.scene.geometry import toWorld
+from LRSDSegmentationLib.scene.overlays import DoubtSurface, Ring
 from LRSDSegmentationLib.session import Session
+from LRSDSegmentationLib.tools import placing
+from LRSDSegmentationLib.tools.borderPoints import BorderPoints
+from LRSDSegmentationLib.tools.segmentEditor import openSegmentEditor
 
 _SAME_SPOT_MM = 15.0
 
@@ -38,7 +40,7 @@ class CorrectSection(Section):
                 self._doubt.show(result.case, result.parent, result.node)
             else:
                 self._doubt.clear()
-        ui.pointsButton.checked = views.isPlacing(self._points.node)
+        ui.pointsButton.checked = placing.isPlacing(self._points.node)
 
     def leave(self) -> None:
         self._points.clear()
@@ -47,10 +49,10 @@ class CorrectSection(Section):
         self._visited.clear()
 
     def _togglePlacing(self) -> None:
-        if views.isPlacing(self._points.node):
-            views.stopPlacing(self._points.node)
+        if placing.isPlacing(self._points.node):
+            placing.stopPlacing(self._points.node)
         else:
-            views.startPlacing(self._points.node, many=True)
+            placing.startPlacing(self._points.node, many=True)
             self.say(_("Click on the true border wherever the outline is wrong. Right-click to stop."))
 
     def _refit(self, points: tuple[Triple, ...]) -> None:
@@ -76,4 +78,4 @@ class CorrectSection(Section):
         self.say(message.format(number=spots.index(fresh[0]) + 1, count=len(spots)))
 
     def _openEditor(self) -> None:
-        views.openSegmentEditor(self.result.node, self.result.ensureVolume(), self.result.organIds[0])
+        openSegmentEditor(self.result.node, self.result.ensureVolume(), self.result.organIds[0])

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import slicer
 
 from lrsd.errors import LrsdError
-from LRSDSegmentationLib import sceneState
 from LRSDSegmentationLib.later import Later
-from LRSDSegmentationLib.nodes import inScene, removeNode
-from LRSDSegmentationLib.overlays import uncover
-from LRSDSegmentationLib.result import Result
+from LRSDSegmentationLib.scene import state
+from LRSDSegmentationLib.scene.nodes import inScene, removeNode
+from LRSDSegmentationLib.scene.overlays import uncover
+from LRSDSegmentationLib.scene.result import Result
 
 _AFTER_STROKE_MS = 400
 _SEGMENT_EVENTS = (
@@ -58,16 +58,16 @@ class SceneResults:
 
     def followScene(self) -> list[slicer.vtkMRMLSegmentationNode]:
         """Let go of the results that have left the scene. Take up those that have come, and return them."""
-        nodes = sceneState.resultNodes()
+        nodes = state.resultNodes()
         for node in self._results.keys() - set(nodes):
             self._forget(node)
         self.problems = {node: problem for node, problem in self.problems.items() if node in nodes}
-        sceneState.removeUnusedParts()
+        state.removeUnusedParts()
         arrived = [node for node in nodes if node not in self._results and node not in self.problems]
         for node in arrived:
             uncover(node)
             try:
-                self.add(Result(node, sceneState.storedCase(node)))
+                self.add(Result(node, state.storedCase(node)))
             except LrsdError as error:
                 self._giveUp(node, error)
             else:
@@ -92,7 +92,7 @@ class SceneResults:
     def _giveUp(self, node: slicer.vtkMRMLSegmentationNode, error: LrsdError) -> None:
         self.problems[node] = str(error)
         # Its figures would no longer follow the segments.
-        removeNode(node.GetNodeReference(sceneState.TABLE))
+        removeNode(node.GetNodeReference(state.TABLE))
 
     def _forget(self, node: slicer.vtkMRMLSegmentationNode) -> None:
         del self._results[node]

@@ -7,8 +7,8 @@ import numpy as np
 import slicer
 import vtk
 
-from LRSDSegmentationLib.geometry import flipped, toWorld
-from LRSDSegmentationLib.scans import rigidParent
+from LRSDSegmentationLib.scene.geometry import flipped, toWorld
+from LRSDSegmentationLib.scene.scans import rigidParent
 
 _CORNERS = "LRSD.ScanCorners"
 _SAME_PLACE_MM = 0.1

@@ -9,7 +9,7 @@ from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io.scan import Scan, checked_scan
 from lrsd.io.stacking import is_sheared, slice_normal, stack
-from LRSDSegmentationLib.geometry import flipped, toWorld, transformToWorld, volumeOf
+from LRSDSegmentationLib.scene.geometry import flipped, toWorld, transformToWorld, volumeOf
 
 _SAME_SHIFT_MM = 0.1
 

@@ -10,12 +10,12 @@ from slicer.i18n import tr as _
 from lrsd.geometry.volume import Triple, triple
 from lrsd.organs import members
 from lrsd.worker import messages
-from LRSDSegmentationLib import sceneState
-from LRSDSegmentationLib.geometry import flipped
-from LRSDSegmentationLib.scans import rigidParent
-from LRSDSegmentationLib.sections.section import Section, Ui, showText
+from LRSDSegmentationLib.panel.section import Section, Ui, showText
+from LRSDSegmentationLib.scene import state
+from LRSDSegmentationLib.scene.geometry import flipped
+from LRSDSegmentationLib.scene.scans import rigidParent
 from LRSDSegmentationLib.session import Session
-from LRSDSegmentationLib.views import Picker
+from LRSDSegmentationLib.tools.picker import Picker
 
 
 class SegmentSection(Section):
@@ -24,7 +24,7 @@ class SegmentSection(Section):
         self._inside: list[Triple] = []
         self._picker = Picker(lambda ras: self.attempt(lambda: self._startAt(ras)), session.notify)
         super().__init__(ui, session, ui.segmentMessage)
-        ui.resultSelector.addAttribute("vtkMRMLSegmentationNode", sceneState.EDITS)
+        ui.resultSelector.addAttribute("vtkMRMLSegmentationNode", state.EDITS)
         # Not `currentNodeChanged`: the selectors also change by themselves as nodes come and go.
         for selector, choose in ((ui.volumeSelector, session.chooseVolume), (ui.resultSelector, session.select)):
             selector.setMRMLScene(slicer.mrmlScene)
@@ -45,7 +45,7 @@ class SegmentSection(Section):
             selector.blockSignals(True)
             selector.setCurrentNode(node)
             selector.blockSignals(False)
-        ui.resultSelector.visible = ui.resultSelectorCaption.visible = bool(sceneState.resultNodes())
+        ui.resultSelector.visible = ui.resultSelectorCaption.visible = bool(state.resultNodes())
         ui.segmentButton.text = _("Cancel") if busy else _("Segment")
         ui.segmentButton.enabled = session.volume is not None
         if busy or session.volume is None:

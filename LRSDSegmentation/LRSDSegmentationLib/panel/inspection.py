@@ -10,11 +10,12 @@ from lrsd.case.case import Case
 from lrsd.case.lesions import Decision, Lesion
 from lrsd.errors import ResultError
 from lrsd.export.segmentation_file import lesion_name
-from LRSDSegmentationLib import overlays, views
-from LRSDSegmentationLib.geometry import flipped, toWorld
 from LRSDSegmentationLib.later import Later
-from LRSDSegmentationLib.sections.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.scene import overlays, views
+from LRSDSegmentationLib.scene.geometry import flipped, toWorld
 from LRSDSegmentationLib.session import Session
+from LRSDSegmentationLib.tools.picker import Picker
 
 _AFTER_DRAG_MS = 200
 
@@ -28,7 +29,7 @@ class InspectSection(Section):
             overlays.Candidates(),
         )
         self._listed: tuple[Lesion, ...] = ()
-        self._picker = views.Picker(lambda ras: self.attempt(lambda: self._addAt(ras)), session.notify)
+        self._picker = Picker(lambda ras: self.attempt(lambda: self._addAt(ras)), session.notify)
         self._afterDrag = Later(lambda: self.attempt(self._applyThreshold), _AFTER_DRAG_MS)
         header = ui.lesionTable.horizontalHeader()
         header.setSectionResizeMode(qt.QHeaderView.Stretch)

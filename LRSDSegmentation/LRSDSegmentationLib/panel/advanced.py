@@ -10,7 +10,7 @@ from lrsd.model.files import load_models
 from lrsd.organs import GROUPS, ORGANS, Organ
 from lrsd.settings import DEFAULT, PAPER
 from lrsd.worker import messages
-from LRSDSegmentationLib.sections.section import Section, Ui, choosePath, waitCursor
+from LRSDSegmentationLib.panel.section import Section, Ui, choosePath, waitCursor
 from LRSDSegmentationLib.session import Session
 
 

@@ -12,12 +12,12 @@ from lrsd.errors import ResultError
 from lrsd.export.segmentation_file import LESION_COLOUR, lesion_name, lesion_segment_id, terminology
 from lrsd.geometry.regions import hull, stamp, stamp_repainted, tight
 from lrsd.geometry.volume import Volume
-from LRSDSegmentationLib import placement, sceneState
-from LRSDSegmentationLib.geometry import fillVolumeNode
-from LRSDSegmentationLib.nodes import addNode, removeNode, setParent
-from LRSDSegmentationLib.scans import rigidParent
-from LRSDSegmentationLib.segments import Segments, sameRegion
-from LRSDSegmentationLib.table import fillTable
+from LRSDSegmentationLib.scene import placement, state
+from LRSDSegmentationLib.scene.geometry import fillVolumeNode
+from LRSDSegmentationLib.scene.nodes import addNode, removeNode, setParent
+from LRSDSegmentationLib.scene.scans import rigidParent
+from LRSDSegmentationLib.scene.segments import Segments, sameRegion
+from LRSDSegmentationLib.scene.table import fillTable
 
 
 class Result:
@@ -51,19 +51,17 @@ class Result:
             node.GetDisplayNode().SetOpacity2DFill(0.1)
             node.GetDisplayNode().SetSliceIntersectionThickness(2)
             if volume is not None:
-                node.SetNodeReferenceID(sceneState.VOLUME, volume.GetID())
+                node.SetNodeReferenceID(state.VOLUME, volume.GetID())
                 node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), volume.GetID())
                 placement.remember(node, volume)
-            sceneState.storeCase(node, case)
-            sceneState.addPart(
-                node, sceneState.TABLE, "vtkMRMLTableNode", _("{result} volumes").format(result=node.GetName())
-            )
+            state.storeCase(node, case)
+            state.addPart(node, state.TABLE, "vtkMRMLTableNode", _("{result} volumes").format(result=node.GetName()))
             result.ensureVolume()
             result._show()
             node.CreateClosedSurfaceRepresentation()
         except BaseException:
             removeNode(node)
-            sceneState.removeUnusedParts()
+            state.removeUnusedParts()
             raise
         return result
 
@@ -73,7 +71,7 @@ class Result:
 
     @property
     def volume(self) -> slicer.vtkMRMLScalarVolumeNode | None:
-        return self.node.GetNodeReference(sceneState.VOLUME)
+        return self.node.GetNodeReference(state.VOLUME)
 
     @property
     def parent(self) -> slicer.vtkMRMLTransformNode | None:
@@ -87,7 +85,7 @@ class Result:
         """The scan, or the stored part of it where the scene has none."""
         if self.volume is None:
             name = _("{case} stored CT").format(case=self.case.label)
-            node = sceneState.addPart(self.node, sceneState.VOLUME, "vtkMRMLScalarVolumeNode", name)
+            node = state.addPart(self.node, state.VOLUME, "vtkMRMLScalarVolumeNode", name)
             fillVolumeNode(node, self.case.ct)
             node.CreateDefaultDisplayNodes()
             placement.remember(self.node, node)
@@ -170,11 +168,11 @@ class Result:
         finally:
             self.writing = False
         case = self.case
-        if case.basis is not self._basis or self.node.GetNodeReference(sceneState.STATE) is None:
-            sceneState.storeCase(self.node, case)
+        if case.basis is not self._basis or self.node.GetNodeReference(state.STATE) is None:
+            state.storeCase(self.node, case)
             self._basis = case.basis
-        sceneState.storeEdits(self.node, case)
-        if (table := self.node.GetNodeReference(sceneState.TABLE)) is not None:
+        state.storeEdits(self.node, case)
+        if (table := self.node.GetNodeReference(state.TABLE)) is not None:
             fillTable(table, case)
 
     def _writeSegments(self) -> None:

@@ -19,9 +19,9 @@ from lrsd.errors import LrsdError
 from lrsd.export import folder as files
 from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.cohort import Cohort
-from LRSDSegmentationLib.nodes import inScene
-from LRSDSegmentationLib.result import Result
-from LRSDSegmentationLib.sections.section import Section, Ui, choosePath, showText, waitCursor
+from LRSDSegmentationLib.panel.section import Section, Ui, choosePath, showText, waitCursor
+from LRSDSegmentationLib.scene.nodes import inScene
+from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.session import Session
 
 

@@ -7,10 +7,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from lrsd.geometry.volume import Triple, triple
-from LRSDSegmentationLib import views
-from LRSDSegmentationLib.geometry import flipped
 from LRSDSegmentationLib.later import Later
-from LRSDSegmentationLib.nodes import addScratchNode, inScene, removeNode, setParent
+from LRSDSegmentationLib.scene.geometry import flipped
+from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
+from LRSDSegmentationLib.tools import placing
 
 
 class BorderPoints(slicer.util.VTKObservationMixin):
@@ -30,17 +30,17 @@ class BorderPoints(slicer.util.VTKObservationMixin):
         setParent(self.node, parent)
         if points == self._shown or self._dragging:
             return
-        self._shown, placing = points, views.isPlacing(self.node)
+        self._shown, wasPlacing = points, placing.isPlacing(self.node)
         # While placing, the node also holds the point under the mouse, which is Slicer's to remove.
-        views.stopPlacing(self.node)
+        placing.stopPlacing(self.node)
         slicer.util.updateMarkupsControlPointsFromArray(self.node, np.array([flipped(point) for point in points]))
-        if placing:
-            views.startPlacing(self.node, many=True)
+        if wasPlacing:
+            placing.startPlacing(self.node, many=True)
 
     def clear(self) -> None:
         self.removeObservers()
         self._later.cancel()
-        views.stopPlacing(self.node)
+        placing.stopPlacing(self.node)
         removeNode(self.node)
         self.node, self._shown, self._dragging = None, (), False
 
@@ -48,7 +48,7 @@ class BorderPoints(slicer.util.VTKObservationMixin):
         self.clear()
         node = self.node = addScratchNode("vtkMRMLMarkupsFiducialNode", _("Border points"))
         # A scene that was saved while placing comes back placing, into whichever node gets the old one's ID.
-        views.stopPlacing(node)
+        placing.stopPlacing(node)
         node.GetDisplayNode().SetPointLabelsVisibility(False)
         node.GetDisplayNode().SetSelectedColor(0.2, 1.0, 1.0)
         for event in (node.PointPositionDefinedEvent, node.PointModifiedEvent, node.PointRemovedEvent):

@@ -6,8 +6,8 @@ import qt
 from slicer.i18n import tr as _
 
 from lrsd.worker import messages
+from LRSDSegmentationLib.panel.section import Section, Ui, showText
 from LRSDSegmentationLib.run import Run
-from LRSDSegmentationLib.sections.section import Section, Ui, showText
 from LRSDSegmentationLib.session import Session
 
 

@@ -8,8 +8,8 @@ from slicer.i18n import tr as _
 from lrsd.organs import GROUPS, ORGANS
 from lrsd.worker import messages
 from LRSDSegmentationLib import packages
+from LRSDSegmentationLib.panel.section import Section, Ui, choosePath
 from LRSDSegmentationLib.process import WorkerProcess
-from LRSDSegmentationLib.sections.section import Section, Ui, choosePath
 from LRSDSegmentationLib.session import Session
 
 

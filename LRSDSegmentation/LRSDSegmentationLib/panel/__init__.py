@@ -1,0 +1,1 @@
+"""The panel: one presenter for each of its sections."""

@@ -1,1 +1,0 @@
-"""One presenter for each section of the panel."""

@@ -145,10 +145,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/pipeline/verdict.py
   lrsd/predictors/__init__.py
   lrsd/predictors/cascade.py
-  lrsd/predictors/evidence.py
   lrsd/predictors/features.py
-  lrsd/predictors/network.py
   lrsd/predictors/orientation.py
+  lrsd/predictors/perceptron.py
+  lrsd/predictors/prediction.py
   lrsd/predictors/stages.py
   lrsd/runtime/__init__.py
   lrsd/runtime/cache.py

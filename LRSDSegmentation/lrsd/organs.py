@@ -31,6 +31,15 @@ class Organ:
     extent: str = "As in the labels that the model was trained on."
     """What counts as organ, for reports."""
 
+    @property
+    def holds_air(self) -> bool:
+        """Whether disease is tissue in the place of air, as in a lung, and so has HU of its own."""
+        return self.lesion_hu is not None
+
+    def mass_hu(self, level_hu: float) -> float:
+        """The HU around which this organ's masses lie, when its healthy tissue has `level_hu`."""
+        return level_hu if self.lesion_hu is None else sum(self.lesion_hu) / 2
+
 
 LIVER = Organ(
     name="liver",

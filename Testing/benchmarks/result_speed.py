@@ -43,8 +43,8 @@ def large_scan(slices, thickness):
 
 def large_fit():
     fit = phantoms.fit("leak")
-    volumes = {name: enlarged(getattr(fit, name)) for name in ("evidence", "healthy", "lesion_odds")}
-    for name in ("evidence", "lesion_odds"):
+    volumes = {name: enlarged(getattr(fit, name)) for name in ("logits", "healthy", "lesion_logits")}
+    for name in ("logits", "lesion_logits"):
         volumes[name] = resample(volumes[name], Grid.around(fit.landmarks * SCALE, 1.5, 50.0))
     return replace(fit, landmarks=fit.landmarks * SCALE, modes=fit.modes * SCALE, **volumes)
 

@@ -152,7 +152,7 @@ def main():
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
     (model,) = models_for(options.organ, options.model)
-    variants = [name for name in VARIANTS if model.organ.lesion_hu is None or name not in SOFT_TISSUE]
+    variants = [name for name in VARIANTS if not model.organ.holds_air or name not in SOFT_TISSUE]
     cases = find_cases(options.dataset, model.organ, split="Ts")
     with open_executor() as executor:
         each = executor.map(partial(run, variants=variants, organ=options.organ, model=options.model), cases)

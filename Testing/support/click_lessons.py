@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from lrsd.geometry.regions import reframe
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import triple
-from lrsd.predictors.network import Network
+from lrsd.predictors.perceptron import Perceptron
 from lrsd.tools.border.clicks import gap_mm, value_at
 from lrsd.tools.border.features import features_of
 from lrsd.tools.border.neighbourhood import Neighbourhood
@@ -34,7 +34,7 @@ class Lesson:
 def lessons_from(case, value, truth, real, made, rng):
     """Clicks on up to `real` errors that one organ of a case has, and on `made` that are put into it."""
     fit, mask = case.fits[value - 1], reframe(case.mask(), case.ct.grid)
-    fit = replace(fit, evidence=resample(fit.evidence, case.ct.grid))
+    fit = replace(fit, logits=resample(fit.logits, case.ct.grid))
     found = Situation(case.ct, fit, mask.with_array(mask.array == value), reframe(truth, case.ct.grid))
     errors = Errors.between(found.organ, found.truth)
     for row in islice(errors.peaks(16.0), real):
@@ -92,4 +92,4 @@ def trained(rows, rng):
             classifier.set_params(learning_rate_init=rate, random_state=seed).fit(noisy, turns)
     weights = [np.ascontiguousarray(np.where(np.abs(layer) < 1e-9, 0, layer).T) for layer in classifier.coefs_]
     weights[0] /= spread
-    return Network(tuple(weights), (classifier.intercepts_[0] - weights[0] @ centre, *classifier.intercepts_[1:]))
+    return Perceptron(tuple(weights), (classifier.intercepts_[0] - weights[0] @ centre, *classifier.intercepts_[1:]))

@@ -11,7 +11,7 @@ from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.scan import Scan
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from lrsd.pipeline.fit import MARGIN_MM, Fit, Verdict
-from lrsd.predictors.evidence import CERTAIN
+from lrsd.predictors.prediction import MAX_LOGIT
 from lrsd.settings import DEFAULT
 
 GRID = Grid((56, 110, 176), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))
@@ -70,10 +70,10 @@ def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII, spacing=2.0):
         organ=organ,
         landmarks=landmarks,
         modes=np.stack([0.1 * (landmarks - centre) * axis for axis in np.eye(3)]),
-        doubt=doubt,
-        evidence=Volume(np.clip(inside, -CERTAIN, CERTAIN).astype(np.float32), grid),
+        uncertainty=doubt,
+        logits=Volume(np.clip(inside, -MAX_LOGIT, MAX_LOGIT).astype(np.float32), grid),
         healthy=Volume(np.full(coarse.shape, ORGAN_HU, np.float32), coarse),
-        lesion_odds=Volume(np.where(inside > 0, np.clip(lesion, -CERTAIN, CERTAIN), 0).astype(np.float32), grid),
+        lesion_logits=Volume(np.where(inside > 0, np.clip(lesion, -MAX_LOGIT, MAX_LOGIT), 0).astype(np.float32), grid),
         verdict=Verdict("doubtful", ("The border is unclear.",)) if fault else Verdict("good"),
         settings=DEFAULT,
         model_name="phantom",

@@ -12,7 +12,7 @@ from lrsd.geometry.regions import hull, overlap
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume, triple
 from lrsd.pipeline.fit import Fit
-from lrsd.predictors.evidence import CERTAIN
+from lrsd.predictors.prediction import MAX_LOGIT
 from lrsd.tools.border.geodesic import Paths
 
 LARGE_KINDS = ("large leak", "large cyst", "large mass", "large lobe")
@@ -61,9 +61,9 @@ def spoiled(situation, kind, rng):
     if kind == "whim":
         return replace(situation, truth=new), place
 
-    belief = rng.uniform(2, 1.5 * CERTAIN) * (2 * smooth(new.cropped(box), 2.0).array - 1)
-    evidence = fit.evidence.array.copy()
-    evidence[box] += np.minimum(4 * changed, 1) * (np.clip(belief, -CERTAIN, CERTAIN) - evidence[box])
+    belief = rng.uniform(2, 1.5 * MAX_LOGIT) * (2 * smooth(new.cropped(box), 2.0).array - 1)
+    evidence = fit.logits.array.copy()
+    evidence[box] += np.minimum(4 * changed, 1) * (np.clip(belief, -MAX_LOGIT, MAX_LOGIT) - evidence[box])
     if kind in ("mass", "cyst"):
         ct = _with_mass(situation, box, changed, rng)
     elif rng.random() < 0.4:
@@ -71,7 +71,7 @@ def spoiled(situation, kind, rng):
         apart = np.linalg.norm(near.points() - seed - rng.normal(0, 12, 3), axis=-1)
         held = (apart < rng.uniform(8, 25)) & situation.truth.array[box]
         ct = _with_mass(situation, box, smooth(Volume(held, near), 1.2).array, rng) if held.any() else ct
-    fit = _following(replace(fit, evidence=ct.with_array(evidence)), new.cropped(box), changed, rng)
+    fit = _following(replace(fit, logits=ct.with_array(evidence)), new.cropped(box), changed, rng)
     return Situation(ct, fit, new, situation.truth), place
 
 
@@ -133,5 +133,5 @@ def _following(fit, organ, changed, rng):
         return fit
     nearest = border[KDTree(border).query(fit.landmarks)[1]]
     moves = mesh.diffuse((nearest - fit.landmarks) * touched[:, None], 1) * rng.uniform(0.5, 1.1)
-    doubt = np.maximum(fit.doubt, mesh.diffuse(touched * rng.uniform(0, 1), 3))
-    return replace(fit, landmarks=fit.landmarks + moves, doubt=doubt)
+    doubt = np.maximum(fit.uncertainty, mesh.diffuse(touched * rng.uniform(0, 1), 3))
+    return replace(fit, landmarks=fit.landmarks + moves, uncertainty=doubt)

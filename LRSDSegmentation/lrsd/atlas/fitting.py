@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from lrsd.atlas.lesions import correct_images
-from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.atlas.matching import Match, correlation, healthy_image
 from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
 from lrsd.atlas.placement import REACH_MM, TEMPLATE_PLAN, improved, place_template
@@ -141,12 +141,12 @@ def first_mask(patient: PatientAtlas) -> Volume:
     near = prior > 0.01
     if not (patient.prior.array > _SURE).any():
         return patient.prior.with_array(patient.prior.array > 0.5)
-    tissue = Tissue.of(values[patient.prior.array > _SURE])
+    tissue = Gaussian.of(values[patient.prior.array > _SURE])
 
     values, prior = values[near], prior[near]
     # A border voxel is part organ and part surroundings, which widens the Gaussian.
     contrast = np.average(np.square(values - tissue.mean), weights=1 - prior + 1e-6) ** 0.5
-    tissue = Tissue(tissue.mean, float(np.hypot(tissue.deviation, contrast / 3)))
+    tissue = Gaussian(tissue.mean, float(np.hypot(tissue.deviation, contrast / 3)))
     # Z is each voxel's own evidence, for which the HU of what is not organ are counted nearby.
     counts, edges = np.histogram(values, 32, weights=1 - prior + 1e-6, density=True)
     other = np.interp(values, (edges[1:] + edges[:-1]) / 2, counts) + 1e-9

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.atlas.model import FULL, MARGIN_MM, SPACING_MM, LabelledImage, surroundings
 from lrsd.geometry.example import Example
 from lrsd.geometry.masks import otsu
@@ -57,7 +57,7 @@ def _placed(example: Example, mean: np.ndarray, grid: Grid) -> Placed:
     warp = landmark_warp(grid, mean, example.landmarks)
     image, label = warp.pull(example.image), warp.pull(example.mask)
     values = image.array[label.array >= 0.9 * label.array.max()]
-    tissue = Tissue.of(values)
+    tissue = Gaussian.of(values)
     # Section 4.3: lesion is what Otsu's threshold on Eq. 6 leaves out of the label.
     likelihood = tissue.likelihood(values)
     lesion_ml = float(np.mean(likelihood < otsu(likelihood)) * example.mask.array.sum()) * example.mask.grid.voxel_ml

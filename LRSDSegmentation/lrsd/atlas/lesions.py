@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.solvers.shrinkage import shrink
 from lrsd.solvers.spcp import decompose, default_weights
 
@@ -15,7 +15,7 @@ def noise_level(residuals: np.ndarray, label: np.ndarray) -> np.ndarray:
 
     Table 3 assumes 1 everywhere. But an organ varies little, and its surroundings vary by more than a lesion does.
     """
-    within = _DEVIATIONS * Tissue.commonest(residuals[..., label > 0.9]).deviation
+    within = _DEVIATIONS * Gaussian.commonest(residuals[..., label > 0.9]).deviation
     beyond = residuals[..., label < 0.5]
     around = max(_DEVIATIONS * float(np.sqrt(np.square(beyond).mean())) if beyond.size else 0.0, within)
     return around + (within - around) * label

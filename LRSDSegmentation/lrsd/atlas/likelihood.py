@@ -12,14 +12,14 @@ _CUT_AT_TWO = 0.8796
 
 
 @dataclass(frozen=True)
-class Tissue:
+class Gaussian:
     """A Gaussian of HU."""
 
     mean: float
     deviation: float
 
     @classmethod
-    def commonest(cls, values: np.ndarray) -> "Tissue":
+    def commonest(cls, values: np.ndarray) -> "Gaussian":
         """From the narrowest range that holds a third of the values, which even a huge tumour does not move."""
         if values.size < 3:
             return cls(float(values.mean()) if values.size else 0.0, _SMALLEST_DEVIATION_HU)
@@ -34,7 +34,7 @@ class Tissue:
         return cls(mean, max(deviation, _SMALLEST_DEVIATION_HU))
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Tissue":
+    def of(cls, values: np.ndarray) -> "Gaussian":
         """By EM, with a flat second class that takes the lesions and vessels.
 
         The Gaussian may not grow wider than it starts, or it would come to hold a large tumour too.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lrsd.atlas.lesions import noise_level, without_lesions
-from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.atlas.model import Atlas, LabelledImage
 from lrsd.geometry.resampling import smooth
 from lrsd.geometry.volume import Volume
@@ -76,7 +76,7 @@ def healthy_image(atlas: Atlas, image: Volume, landmarks: np.ndarray, *, level_h
     core = np.clip(10 * smooth(label, 5.0).array - 9, 0, 1)
     trust = match.sample(core * weights.array)
     column = match.values - match.paired(atlas.overall)[0]
-    tissue = Tissue.commonest(column[trust > 0.1])
+    tissue = Gaussian.commonest(column[trust > 0.1])
     used = (trust > 0.1) & (np.abs(column - tissue.mean) < 3 * tissue.deviation)
     if not used.any():
         return image.with_array(np.full(image.grid.shape, level_hu, np.float32))

@@ -66,7 +66,7 @@ class AutomaticResult:
         return tuple(
             Tissue(
                 ct.with_array(ct.array - resample(fit.healthy, ct.grid).array),
-                resample(fit.lesion_odds, ct.grid, fill=0.0),
+                resample(fit.lesion_logits, ct.grid, fill=0.0),
             )
             for fit in self.fits
         )
@@ -85,9 +85,9 @@ def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
     """The mask, and the numbers of the fits that claim much the same voxels as another."""
     organs = []
     for fit in fits:
-        inside = fit.evidence.with_array(fit.evidence.array > 0)
+        inside = fit.logits.with_array(fit.logits.array > 0)
         near = scan.cropped(scan.grid.box(_extent(inside), _FINISH_REACH_MM))
-        organs.append(near.with_array(border_score(fit.evidence, near, fit.organ).array > 0))
+        organs.append(near.with_array(border_score(fit.logits, near, fit.organ).array > 0))
     sizes = [np.count_nonzero(organ.array) for organ in organs]
     confused = set()
     for first in range(len(fits)):
@@ -113,7 +113,7 @@ def _share(one: Volume, one_fit: Fit, other: Volume, other_fit: Fit) -> int:
     in_one, in_other = overlap(one.grid, other.grid)
     both = np.nonzero(one.array[in_one] & other.array[in_other])
     points = one.grid.cropped(in_one).points(np.transpose(both))
-    wins = one_fit.evidence.at(points) > other_fit.evidence.at(points)
+    wins = one_fit.logits.at(points) > other_fit.logits.at(points)
     one.array[in_one][both] = wins
     other.array[in_other][both] = ~wins
     return len(points)

@@ -44,7 +44,7 @@ def build_surface(organs: Sequence[Volume], fits: Sequence[Fit], clicks: Sequenc
     parts, first = [], 0
     for value, (organ, fit) in enumerate(zip(organs, fits, strict=True), 1):
         vertices, faces = _contour(organ)
-        doubt = fit.doubt[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
+        doubt = fit.uncertainty[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
         points = np.array([click.point for click in clicks if click.value == value])
         if len(points) and len(vertices):
             vertices = _through(vertices, points, max(organ.grid.spacing))

@@ -41,13 +41,13 @@ def check_state(basis: AutomaticResult, edits: Edits) -> None:
 
 
 def _check_fit(fit: Fit) -> None:
-    shapes = fit.landmarks.shape, fit.modes.shape[1:], (*fit.doubt.shape, 3)
+    shapes = fit.landmarks.shape, fit.modes.shape[1:], (*fit.uncertainty.shape, 3)
     _require(all(shape == (LANDMARKS, 3) for shape in shapes), "the number of landmarks")
     _require(bool((np.abs(fit.landmarks) < _FARTHEST_MM).all()), "a landmark")
     _require(-math.inf < fit.organ.window[0] < fit.organ.window[1] < math.inf, "the organ's window")
     _require(all(0 <= channel < 256 for channel in fit.organ.colour), "the organ's colour")
     _require(all(map(math.isfinite, fit.seconds.values())), "a time")
-    for volume in (fit.evidence, fit.healthy, fit.lesion_odds):
+    for volume in (fit.logits, fit.healthy, fit.lesion_logits):
         _check_grid(volume.grid)
 
 

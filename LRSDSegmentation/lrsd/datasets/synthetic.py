@@ -54,7 +54,7 @@ def synthetic_patient(models: Sequence[Model], *, seed: int = 0, spacing: Triple
     centre = grid.points(np.unravel_index(depth.argmax(), depth.shape)) + rng.normal(0, 5, 3)
     ball = mesh.rasterise(centre + _TUMOUR_RADIUS_MM * mesh.icosphere()[0] * rng.uniform(0.85, 1.15, 3), grid)
     tumour = ball.with_array(ball.array & masks[0].array)
-    tumour_hu = first.atlas.level_hu - 55 if first.organ.lesion_hu is None else np.mean(first.organ.lesion_hu)
+    tumour_hu = first.organ.mass_hu(first.atlas.level_hu - 55)
     scan += smooth(tumour, 1.0).array * (tumour_hu - scan)
     scan += _NOISE_HU * rng.standard_normal(grid.shape, np.float32)
 

@@ -5,7 +5,7 @@ from lrsd.errors import ModelError
 from lrsd.geometry.schema import VOLUMES
 from lrsd.model.model import Model
 from lrsd.predictors.cascade import Appearance
-from lrsd.predictors.network import Network
+from lrsd.predictors.perceptron import Perceptron
 from lrsd.runtime.schema import ORGAN, record
 from lrsd.runtime.storage import Format
 from lrsd.shape.profiles import LevelProfiles, Profiles
@@ -25,6 +25,6 @@ _SCHEMA = {
     LevelProfiles: record("LevelProfiles", "step_mm means whitening"),
     DeformationModel: record("DeformationModel", "grid atlas level_hu landmarks mean modes repository patients"),
     Appearance: record("Appearance", "resolution committees"),
-    Network: record("Network", "weights biases"),
+    Perceptron: record("Network", "weights biases"),
 }
 MODELS = Format("model", tuple[Model, ...], ModelError, _SCHEMA, compression=6)

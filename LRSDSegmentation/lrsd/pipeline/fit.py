@@ -31,14 +31,14 @@ class Fit:
     """`[2562, 3]`, on the faces of `geometry.mesh`."""
     modes: np.ndarray
     """`[n, 2562, 3]`: one standard deviation of each of the shape model's modes, in this patient's space."""
-    doubt: np.ndarray
-    """`[2562]`, from 0 to 1: weak image evidence or a large sparse shape error."""
-    evidence: Volume
-    """Log-odds of organ on a fine isotropic grid along the patient's axes; the border is at zero."""
+    uncertainty: np.ndarray
+    """`[2562]`, from 0 to 1: an unclear border or a large sparse shape error."""
+    logits: Volume
+    """Logits of organ, on a fine isotropic grid along the patient's axes; the border is at zero."""
     healthy: Volume
     """The low-rank image: the HU that each voxel would have if it were healthy organ. Smooth, on a coarse grid."""
-    lesion_odds: Volume
-    """Log-odds that a voxel is lesion. Judged within the organ as first found, and zero elsewhere."""
+    lesion_logits: Volume
+    """Logits of lesion. Predicted within the organ as first found, and zero elsewhere."""
     verdict: Verdict
     settings: Settings
     model_name: str

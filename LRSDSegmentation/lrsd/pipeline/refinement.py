@@ -5,13 +5,13 @@ import numpy as np
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
 from lrsd.organs import Organ
-from lrsd.predictors.evidence import CERTAIN
+from lrsd.predictors.prediction import MAX_LOGIT
 
 _SEEN_VOXELS = 0.9
 """The blur, in voxels of the working grid, at which the classifiers have seen the image."""
 _FAINT_SHARE = 0.1
 """A contrast under this share of the window is too faint to move the border."""
-_ODDS_UNIT = CERTAIN / 2
+_ODDS_UNIT = MAX_LOGIT / 2
 
 
 def border_score(evidence: Volume, scan: Volume, organ: Organ) -> Volume:

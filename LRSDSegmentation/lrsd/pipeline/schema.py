@@ -10,6 +10,10 @@ FIT: Schema = {
     **SETTINGS,
     Verdict: record("Verdict", "level reasons incomplete"),
     Fit: record(
-        "Fit", "organ landmarks modes doubt evidence healthy lesion_odds verdict settings model_name model_hash seconds"
+        "Fit",
+        "organ landmarks modes healthy verdict settings model_name model_hash seconds",
+        doubt="uncertainty",
+        evidence="logits",
+        lesion_odds="lesion_logits",
     ),
 }

@@ -20,8 +20,8 @@ from lrsd.model.model import Model
 from lrsd.pipeline import verdict
 from lrsd.pipeline.fit import MARGIN_MM, Fit
 from lrsd.predictors import stages
-from lrsd.predictors.evidence import CERTAIN, Evidence, healthy_level, near_click, of_shape, tidied, widened
 from lrsd.predictors.features import Guide, View
+from lrsd.predictors.prediction import MAX_LOGIT, Evidence, healthy_level, near_click, of_shape, tidied, widened
 from lrsd.runtime.progress import Progress, part, silent
 from lrsd.settings import DEFAULT, Settings
 from lrsd.shape import search
@@ -145,10 +145,10 @@ class Search:
                 evidence = tidied(replace(judged, organ=odds.with_array(odds.array + _LEAN)), landmarks)
             else:
                 judged = state.evidence
-                drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=CERTAIN)
+                drawn = of_shape(landmarks, self._scan.grid, self._spacing(stages.FINISH), level_hu, odds=MAX_LOGIT)
                 evidence = tidied(replace(drawn, lesion=resample(judged.lesion, drawn.organ.grid)), landmarks)
         with self._timed("lesions"):
-            healthy, lesion_odds = self._lesions(evidence, landmarks)
+            healthy, lesion_logits = self._lesions(evidence, landmarks)
         with self._timed("check"):
             findings = verdict.Findings(
                 model, self._original, self._scan, state.outset, judged, evidence, landmarks, state.sparse, follows
@@ -159,10 +159,10 @@ class Search:
             organ=model.organ,
             landmarks=landmarks,
             modes=(pose.apply(model.shapes.modes) - pose.shift).astype(np.float32),
-            doubt=findings.doubt,
-            evidence=widened(evidence.organ, MARGIN_MM),
+            uncertainty=findings.doubt,
+            logits=widened(evidence.organ, MARGIN_MM),
             healthy=healthy,
-            lesion_odds=lesion_odds,
+            lesion_logits=lesion_logits,
             verdict=outcome,
             settings=self.settings,
             model_name=model.name,

@@ -14,8 +14,8 @@ from lrsd.geometry.volume import Volume
 from lrsd.io.hounsfield import AIR
 from lrsd.model.model import Model
 from lrsd.pipeline.fit import Verdict
-from lrsd.predictors.evidence import Evidence
 from lrsd.predictors.orientation import flip_odds, slab
+from lrsd.predictors.prediction import Evidence
 from lrsd.shape.alignment import similarity
 from lrsd.shape.dents import find_dents, usual_organ
 from lrsd.shape.repository import DRAWN_SHAPES
@@ -93,7 +93,7 @@ class Findings:
     @cached_property
     def dent(self) -> Volume | None:
         """The largest dent that may hold a mass, if it is large. Only in a lung does its density tell."""
-        if self.model.organ.lesion_hu is None:
+        if not self.model.organ.holds_air:
             return None
         shapes = self.model.shapes
         usual = usual_organ(shapes.mean, draw(shapes.mean, shapes.modes, DRAWN_SHAPES))

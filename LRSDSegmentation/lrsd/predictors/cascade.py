@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrsd.predictors.evidence import CERTAIN, Evidence
 from lrsd.predictors.features import View
-from lrsd.predictors.network import Network
+from lrsd.predictors.perceptron import Perceptron
+from lrsd.predictors.prediction import MAX_LOGIT, Evidence
 from lrsd.predictors.stages import STAGES
 
 _VOXELS_AT_ONCE = 4096
@@ -17,7 +17,7 @@ _FINE_SAY = 0.7
 class Appearance:
     resolution: float
     """The voxel size of the training scans, in mm. A finer scan is coarsened to it before it is judged."""
-    committees: dict[str, tuple[Network, ...]]
+    committees: dict[str, tuple[Perceptron, ...]]
     """By the name of their stage. Each member learned without a share of the patients."""
 
     @property
@@ -32,6 +32,6 @@ class Appearance:
         for first in range(0, len(view.voxels), _VOXELS_AT_ONCE):
             voxels = view.voxels[first : first + _VOXELS_AT_ONCE]
             features = view.features(voxels)
-            votes = [np.clip(member.odds(features), -CERTAIN, CERTAIN) for member in committee]
+            votes = [np.clip(member.logits(features), -MAX_LOGIT, MAX_LOGIT) for member in committee]
             flat[:, voxels] += say * (np.mean(votes, axis=0) - flat[:, voxels])
         return view.evidence(odds)

@@ -15,7 +15,7 @@ from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume, triple
 from lrsd.geometry.warps import landmark_warp
 from lrsd.organs import Organ
-from lrsd.predictors.evidence import CERTAIN, Evidence, chance_of, healthy_level
+from lrsd.predictors.prediction import MAX_LOGIT, Evidence, chance_of, healthy_level
 from lrsd.predictors.stages import Stage
 
 _CUBE = np.array(list(product((-1, 0, 1), repeat=3)))
@@ -82,7 +82,7 @@ class View:
     def last_odds(self) -> tuple[np.ndarray, np.ndarray]:
         """The last stage's log-odds of organ and of lesion, which stand where this one does not look."""
         if self._last is None:
-            return np.full(self.grid.shape, -CERTAIN, np.float32), np.full(self.grid.shape, -CERTAIN, np.float32)
+            return np.full(self.grid.shape, -MAX_LOGIT, np.float32), np.full(self.grid.shape, -MAX_LOGIT, np.float32)
         return resample(self._last.organ, self.grid).array, resample(self._last.lesion, self.grid).array
 
     @cached_property
@@ -246,7 +246,7 @@ class View:
     @cached_property
     def _contrast(self) -> np.ndarray:
         """The image stretched around the level at which borders are faint: the organ's, or that of its masses."""
-        faint = self.level_hu if self._organ.lesion_hu is None else np.mean(self._organ.lesion_hu)
+        faint = self._organ.mass_hu(self.level_hu)
         return np.tanh((self.image.array - np.float32(faint)) / np.float32(max(_SOFT_TISSUE_HU, self.unit_hu / 2.5)))
 
     @cached_property

@@ -40,6 +40,6 @@ def flip_odds(appearance: Appearance, image: Volume, organ: Organ) -> np.ndarray
 
     def odds(flips: Sequence[bool]) -> np.ndarray:
         features = mirrored_features(image, flips, organ, _VOXELS)
-        return np.mean([member.odds(features) for member in appearance.committees[ORIENTATION.name]], axis=(0, 2))
+        return np.mean([member.logits(features) for member in appearance.committees[ORIENTATION.name]], axis=(0, 2))
 
     return (odds([False] * 3) - [odds(flips)[axis] for axis, flips in enumerate(np.eye(3, dtype=bool).tolist())]) / 2

@@ -150,7 +150,7 @@ def another_patient(sample: Sample, organ: Organ, rng: np.random.Generator, *, d
         )
         sample = with_level(sample, float(wanted), unevenness)
     if rng.random() < diseased:
-        sample = (with_masses if organ.lesion_hu is None else with_opacities)(sample, organ, rng)
+        sample = (with_opacities if organ.holds_air else with_masses)(sample, organ, rng)
     if rng.random() < 0.15:
         sample = with_fluid(sample, rng.uniform(4, 14), rng)
     return sample

@@ -17,7 +17,7 @@ from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.model.model import Model
 from lrsd.predictors.cascade import Appearance
-from lrsd.predictors.network import Network
+from lrsd.predictors.perceptron import Perceptron
 from lrsd.runtime.cache import key_of, remembered
 from lrsd.runtime.progress import Progress, part
 from lrsd.shape.dents import find_dents, usual_organ
@@ -30,7 +30,7 @@ _COPIES_A_JOB = 8
 _DENT_SHARE = 0.86
 """Any lower, and the classifiers would see too few of the aortas that bulge into a lung."""
 
-Committees = dict[str, tuple[Network, ...]]
+Committees = dict[str, tuple[Perceptron, ...]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def train_cascade(
     """The appearance model for `model`, whose shapes and atlas are trained. Its cost does not grow with the cases."""
     patients = sorted({source.case.patient for source in sources})
     dents: Iterable[Volume | None] = [None] * len(sources)
-    if model.organ.lesion_hu is not None:
+    if model.organ.holds_air:
         usual = usual_organ(model.shapes.mean, model.shapes.columns(model.shapes.subgroups[0][0]))
         dents = executor.map(partial(_dents, model.shapes.mean, usual), sources, landmarks)
     cases = [

@@ -18,9 +18,9 @@ from lrsd.organs import Organ
 from lrsd.pipeline.search import fit_organ
 from lrsd.predictors import stages
 from lrsd.predictors.cascade import Appearance
-from lrsd.predictors.evidence import Evidence, chance_of
 from lrsd.predictors.features import View
 from lrsd.predictors.orientation import mirrored_features, slab
+from lrsd.predictors.prediction import Evidence, chance_of
 from lrsd.settings import DEFAULT
 from lrsd.shape.dents import DENSE_HU
 from lrsd.training import augmentation
@@ -107,7 +107,7 @@ class _Pupil(Appearance):
                 interest += np.minimum(2 * oddness, 1) ** 2 * np.maximum(
                     2 * smooth(organ.with_array(view.last_odds[0] > 0), 3.0).array - 1, 0.2
                 )
-            elif self.organ.lesion_hu is not None:
+            elif self.organ.holds_air:
                 # Against air the border is plain. The hard part is the tissue in and around a mass.
                 near_mass = smooth(organ.with_array(chance_of(view.last_odds[1])), 8.0).array
                 interest += 1.5 * np.sqrt(near_mass) * (view.image.array > DENSE_HU)
@@ -166,7 +166,7 @@ def take_lesson(
         rng = np.random.default_rng(seed)
         sample = augmentation.another_patient(original, model.organ, rng, diseased=lesson.diseased)
         if lesson.bent_at is not None and rng.random() < 0.9:
-            bulge = rng.uniform(0, _MOST_BULGE_MM) if model.organ.lesion_hu is None else 0.0
+            bulge = 0.0 if model.organ.holds_air else rng.uniform(0, _MOST_BULGE_MM)
             sample = augmentation.reshaped(sample, landmarks, rng.choice(others), bulge, rng)
         sample = augmentation.another_scanner(sample, model.organ, rng)
         if lesson.stages == (stages.ORIENTATION,):

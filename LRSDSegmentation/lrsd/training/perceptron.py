@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lrsd.predictors.network import Network
+from lrsd.predictors.perceptron import Perceptron
 from lrsd.training.lessons import Rows
 
 _HIDDEN = (96, 48)
@@ -15,7 +15,7 @@ _SCHEDULE = (2.5e-3, 1.5e-3, 6e-4, 1e-4)
 """The learning rate of each pass over the rows."""
 
 
-def train_network(rows: Sequence[Rows], seed: int) -> Network:
+def train_network(rows: Sequence[Rows], seed: int) -> Perceptron:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
@@ -38,4 +38,4 @@ def train_network(rows: Sequence[Rows], seed: int) -> Network:
     biases = list(classifier.intercepts_)
     weights[0] /= spread
     biases[0] = biases[0] - weights[0] @ centre
-    return Network(tuple(weights), tuple(biases))
+    return Perceptron(tuple(weights), tuple(biases))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.datasets.case import LabelledCase
 from lrsd.geometry.example import Example
 from lrsd.geometry.regions import bounds
@@ -56,7 +56,7 @@ class Source:
         tissue = image.array[packed.organ.astype(np.int16) - packed.lesion >= 0.9 * packed.organ.max()]
         unknown = bool(self.organ.lesion_labels) and not packed.has_lesion_labels
         # A large tumour without a label would move the median.
-        level = Tissue.commonest(tissue).mean if unknown else np.median(tissue)
+        level = Gaussian.commonest(tissue).mean if unknown else np.median(tissue)
         return Sample(image, packed.organ / np.float32(255), packed.lesion / np.float32(255), float(level), unknown)
 
     def resolution(self) -> float:

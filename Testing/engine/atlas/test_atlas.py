@@ -8,7 +8,7 @@ import pytest
 from lrsd.atlas import fitting
 from lrsd.atlas.fitting import first_mask, fit_atlas, healthy_image
 from lrsd.atlas.groupwise import place
-from lrsd.atlas.likelihood import Tissue
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.atlas.training import train_atlas
 from lrsd.geometry.masks import clean
 from lrsd.geometry.mesh import rasterise
@@ -43,7 +43,9 @@ def srdm():
 @pytest.mark.parametrize("lesion_share", [0.0, 0.2, 0.4])
 def test_the_healthy_level_is_not_moved_by_a_tumour(lesion_share):
     rng = np.random.default_rng(0)
-    tissue = Tissue.of(np.where(rng.random(20000) < lesion_share, rng.normal(35, 15, 20000), rng.normal(88, 8, 20000)))
+    tissue = Gaussian.of(
+        np.where(rng.random(20000) < lesion_share, rng.normal(35, 15, 20000), rng.normal(88, 8, 20000))
+    )
     assert tissue.mean == pytest.approx(88, abs=1.5)
     assert tissue.deviation == pytest.approx(8, abs=2)
 

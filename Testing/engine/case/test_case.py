@@ -37,8 +37,8 @@ def voxels(case, lesion):
 
 def with_evidence(change):
     fit = phantoms.fit()
-    evidence = fit.evidence.with_array(change(fit.evidence.array, fit.evidence.grid).astype(np.float32))
-    return replace(fit, evidence=evidence)
+    evidence = fit.logits.with_array(change(fit.logits.array, fit.logits.grid).astype(np.float32))
+    return replace(fit, logits=evidence)
 
 
 def test_the_mask_and_its_figures_are_those_of_the_organ(plain):
@@ -166,8 +166,10 @@ def test_a_click_adds_a_missed_lesion(plain):
 
 def test_a_lesion_in_organ_that_the_user_added_is_offered_but_the_new_rim_is_not():
     fit = phantoms.fit("lobe")
-    unjudged = fit.lesion_odds.with_array(np.where(fit.lesion_odds.grid.points()[..., 0] < 0, 0, fit.lesion_odds.array))
-    case = Case.of(phantoms.scan(), [replace(fit, lesion_odds=unjudged)], "").with_painted(phantoms.truth())
+    unjudged = fit.lesion_logits.with_array(
+        np.where(fit.lesion_logits.grid.points()[..., 0] < 0, 0, fit.lesion_logits.array)
+    )
+    case = Case.of(phantoms.scan(), [replace(fit, lesion_logits=unjudged)], "").with_painted(phantoms.truth())
     assert [lesion.volume_ml for lesion in case.lesions()] == pytest.approx([ball_ml(12), ball_ml(6)], rel=0.2)
 
 

@@ -15,7 +15,7 @@ from lrsd.settings import DEFAULT
 
 
 def mask_of(fit, scan):
-    return scan.with_array(resample(fit.evidence, scan.grid, fill=-1).array > 0)
+    return scan.with_array(resample(fit.logits, scan.grid, fill=-1).array > 0)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_the_organ_is_found_with_its_tumour_inside_and_marked(patient, case):
     mask, tumour = mask_of(fit, patient.scan), patient.tumour.array
     assert compare(mask, patient.labels).jaccard > 93
     assert mask.array[tumour].all()
-    assert np.mean(resample(fit.lesion_odds, patient.scan.grid).array[tumour] > 0) > 0.85
+    assert np.mean(resample(fit.lesion_logits, patient.scan.grid).array[tumour] > 0) > 0.85
     assert resample(fit.healthy, patient.scan.grid).array[tumour].mean() - patient.scan.array[tumour].mean() > 40
     assert fit.verdict.level == "good"
     assert not fit.verdict.incomplete
@@ -42,7 +42,7 @@ def test_the_organ_is_found_with_its_tumour_inside_and_marked(patient, case):
 def test_stepping_to_the_end_equals_one_run(search, states, case):
     assert [(state.level, state.iteration) for state in states] == [(a, b) for a in range(3) for b in range(1, 5)]
     assert [state.finished for state in states] == [False] * 11 + [True]
-    assert np.array_equal(search.finish(states[-1]).evidence.array, case.fits[0].evidence.array)
+    assert np.array_equal(search.finish(states[-1]).logits.array, case.fits[0].logits.array)
 
 
 def test_going_back_leads_to_the_same_end(search, states):

@@ -15,7 +15,7 @@ from lrsd.geometry import mesh
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Triple, Volume, triple
 from lrsd.pipeline.fit import Fit
-from lrsd.predictors.evidence import CERTAIN
+from lrsd.predictors.prediction import MAX_LOGIT
 from lrsd.tools.border.geodesic import Paths
 from lrsd.tools.border.shape_refit import landmarks_through
 
@@ -76,12 +76,12 @@ class Neighbourhood:
         low, high = fit.organ.window
         level = np.clip(fit.healthy.at(np.array(point)), low, high)
         image = (resample(ct, grid, window=(low, high)).array - level) / np.float32(high - low)
-        evidence = resample(fit.evidence, grid).array / np.float32(CERTAIN if adding else -CERTAIN)
+        evidence = resample(fit.logits, grid).array / np.float32(MAX_LOGIT if adding else -MAX_LOGIT)
         moved = landmarks_through(fit, [*earlier, point], 15 + gap)
         shares = [resample(organ, grid), *(mesh.rasterise(landmarks, grid) for landmarks in (fit.landmarks, moved))]
         turned, *shapes = (share.array if adding else 1 - share.array.astype(np.float32) for share in shares)
         near = np.exp(-np.linalg.norm(fit.landmarks - point, axis=1) / (4 + gap / 2))
-        doubt = float(np.average(fit.doubt, weights=near + 1e-12))
+        doubt = float(np.average(fit.uncertainty, weights=near + 1e-12))
         return cls(grid, adding, gap, turned, image, evidence, (shapes[0], shapes[1]), doubt)
 
     def sides(self) -> tuple["Neighbourhood", ...]:

@@ -14,15 +14,15 @@ from scipy.special import expit
 
 from lrsd.errors import ModelError
 from lrsd.geometry.volume import Triple, Volume
-from lrsd.predictors.evidence import CERTAIN
-from lrsd.predictors.network import Network
+from lrsd.predictors.perceptron import Perceptron
+from lrsd.predictors.prediction import MAX_LOGIT
 from lrsd.runtime.schema import record
 from lrsd.runtime.storage import Format
 from lrsd.tools.border.features import features_of, slope_at_point
 from lrsd.tools.border.neighbourhood import BOTH_SIDES_WITHIN_MM, CENTRE, HALF, Neighbourhood, radius, steps
 
 NETWORK_FILE = Path(__file__).with_name("clicks.lrsd")
-_FORMAT = Format("click model", Network, ModelError, {Network: record("Network", "weights biases")})
+_FORMAT = Format("click model", Perceptron, ModelError, {Perceptron: record("Network", "weights biases")})
 _FAVOURS = (0.0, 1.5, 3.0, 6.0, 16.0)
 
 # In log-odds, and chosen with the simulated user in cross-validation.
@@ -50,23 +50,23 @@ class Refit:
 
     @classmethod
     def of(cls, around: Neighbourhood, turning: np.ndarray, lead: np.ndarray) -> "Refit":
-        evidence = lead * np.float32(2 * CERTAIN if around.adding else -2 * CERTAIN)
+        evidence = lead * np.float32(2 * MAX_LOGIT if around.adding else -2 * MAX_LOGIT)
         return cls(around.adding, Volume(turning, around.grid), Volume(evidence, around.grid))
 
 
 @cache
-def network() -> Network:
+def network() -> Perceptron:
     return _FORMAT.load(NETWORK_FILE)
 
 
-def save_network(trained: Network, path: Path) -> None:
+def save_network(trained: Perceptron, path: Path) -> None:
     _FORMAT.save(trained, path)
 
 
 def learned_odds(around: Neighbourhood, earlier: Sequence[Triple]) -> np.ndarray:
     """The log-odds that each voxel turns, less what caution asks: too little costs a click, too much costs trust."""
-    odds = np.full(around.grid.shape, -CERTAIN, np.float32)
-    odds.ravel()[around.judged] = np.minimum(network().odds(features_of(around))[0], CERTAIN)
+    odds = np.full(around.grid.shape, -MAX_LOGIT, np.float32)
+    odds.ravel()[around.judged] = np.minimum(network().logits(features_of(around))[0], MAX_LOGIT)
     odds -= _CAUTION + np.minimum(_CAUTION_PER_MM * around.detour, _MOST_CAUTION)
     if around.gap > BOTH_SIDES_WITHIN_MM:
         # Users click where the error is worst, so the border seldom has to move further than it does there.
@@ -131,12 +131,12 @@ def _way_to_border(around: Neighbourhood, least_radius_mm: float) -> np.ndarray:
 
 def _restrained(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:
     """Odds that fade towards the neighbourhood's rim, and spare what would bury an earlier point."""
-    odds = odds - 2 * CERTAIN * np.clip(4 * radius() / HALF - 3, 0, 1) ** 2
+    odds = odds - 2 * MAX_LOGIT * np.clip(4 * radius() / HALF - 3, 0, 1) ** 2
     for point in earlier:
         offset = (around.grid.indices(point) - HALF).astype(np.float32)[:, None, None, None]
         detour = np.linalg.norm(steps() - offset, axis=0) * np.float32(around.voxel_mm) - around.depth
         odds = np.minimum(odds, 2 * (detour - 2))
-    return np.maximum(odds, -CERTAIN)
+    return np.maximum(odds, -MAX_LOGIT)
 
 
 def _lead(around: Neighbourhood, odds: np.ndarray) -> np.ndarray:

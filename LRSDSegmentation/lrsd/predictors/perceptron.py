@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Network:
+class Perceptron:
     weights: tuple[np.ndarray, ...]
     """`[outputs, inputs]` for each layer."""
     biases: tuple[np.ndarray, ...]
@@ -18,8 +18,8 @@ class Network:
         ] != [(size,) for size in outputs[:-1]]:
             raise ValueError("a classifier's layers do not fit each other")
 
-    def odds(self, features: np.ndarray) -> np.ndarray:
-        """Log-odds `[outputs, voxels]` for `[features, voxels]`."""
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """Logits `[outputs, voxels]` for `[features, voxels]`."""
         values = features
         for depth, (layer, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if depth:

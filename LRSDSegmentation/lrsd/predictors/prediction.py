@@ -14,7 +14,7 @@ from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.shape.outline import Outline
 from lrsd.shape.search import OUTLINE_POINTS
 
-CERTAIN = 8.0
+MAX_LOGIT = 8.0
 """Logits level off here."""
 _CLICK_SURE_MM = 18.0
 _CLICK_REACH_MM = 130.0
@@ -76,7 +76,7 @@ class Evidence:
     def lesion_within(self, found: "Evidence") -> Volume:
         """The log-odds of lesion in the organ of `found`, carried one voxel past its border, and zero beyond."""
         inside = resample(found.organ, self.lesion.grid).array > 0
-        odds = np.where(inside, self.lesion.array, -CERTAIN)
+        odds = np.where(inside, self.lesion.array, -MAX_LOGIT)
         rim = np.where(ndimage.maximum_filter(inside, 3), ndimage.maximum_filter(odds, 3), 0)
         return self.lesion.with_array(np.where(inside, odds, rim))
 
@@ -88,7 +88,7 @@ def near_click(evidence: Evidence, point: Triple) -> Evidence:
     odds = np.maximum(evidence.organ.array, 3 * (_CLICK_SURE_MM + grid.spacing[0] - distance) / _CLICK_SURE_MM)
     parts = ndimage.label(odds > 0)[0]
     elsewhere = (parts > 0) & (parts != parts.flat[distance.argmin()])
-    odds = np.where(elsewhere | ((distance > _CLICK_REACH_MM) & (parts == 0)), -CERTAIN, odds)
+    odds = np.where(elsewhere | ((distance > _CLICK_REACH_MM) & (parts == 0)), -MAX_LOGIT, odds)
     return replace(evidence, organ=Volume(odds, grid))
 
 
@@ -97,8 +97,8 @@ def of_shape(landmarks: np.ndarray, scan: Grid, spacing: float, level_hu: float,
     low, high = scan.corners.min(axis=0), scan.corners.max(axis=0)
     reach = np.array([landmarks.min(axis=0) - 4 * spacing, landmarks.max(axis=0) + 4 * spacing])
     share = smooth(mesh.rasterise(landmarks, Grid.around(np.clip(reach, low, high), spacing)), 0.8 * spacing)
-    organ = np.interp(share.array, (0, 0.5, 1), (-CERTAIN, 0, odds)).astype(np.float32)
-    return Evidence(share.with_array(organ), share.with_array(np.full_like(organ, -CERTAIN / 2)), level_hu)
+    organ = np.interp(share.array, (0, 0.5, 1), (-MAX_LOGIT, 0, odds)).astype(np.float32)
+    return Evidence(share.with_array(organ), share.with_array(np.full_like(organ, -MAX_LOGIT / 2)), level_hu)
 
 
 def tidied(evidence: Evidence, landmarks: np.ndarray) -> Evidence:

@@ -1,5 +1,9 @@
-"""Rewrite the module's CMake lists from the tree: python Testing/update_cmake_lists.py"""
+"""Rewrite the module's CMake lists from the tree, and the extension's addresses from its ExtensionsIndex entry.
 
+python Testing/update_cmake_lists.py
+"""
+
+import json
 import re
 from pathlib import Path
 
@@ -24,8 +28,16 @@ def _is_clutter(name):
     return name.startswith(".") or name == "__pycache__" or name.endswith(".cache")
 
 
+def write_addresses():
+    top = MODULE.parent / "CMakeLists.txt"
+    text, entry = top.read_text(), json.loads((MODULE.parent / "Resources" / "LRSDSegmentation.json").read_text())
+    (old,) = re.findall(r'EXTENSION_HOMEPAGE "(.+)"', text)
+    top.write_text(text.replace(old, entry["scm_url"]))
+
+
 if __name__ == "__main__":
     text = LISTS.read_text()
     for name, files in in_tree().items():
         text = re.sub(rf"set\({name}[^)]*\)", "\n  ".join([f"set({name}", *files, ")"]), text)
     LISTS.write_text(text)
+    write_addresses()

@@ -78,9 +78,14 @@ def test_the_index_entry_fits_its_schema():
     jsonschema.validate(json.loads((ROOT / "Resources" / "LRSDSegmentation.json").read_text()), ENTRY_SCHEMA)
 
 
-def test_the_pictures_that_the_extension_names_exist():
-    named = re.findall(r'/raw/main/([^ "]+)', (ROOT / "CMakeLists.txt").read_text())
-    assert len(named) > 1 and all((ROOT / name).is_file() for name in named)
+def test_the_addresses_are_plain_text_under_the_index_entrys_and_name_pictures_that_exist():
+    """The ExtensionsIndex check reads them from the text, and expands no variable."""
+    home = json.loads((ROOT / "Resources" / "LRSDSegmentation.json").read_text())["scm_url"]
+    settings = dict(re.findall(r'set\(EXTENSION_(\w+) "([^"]*)"\)', (ROOT / "CMakeLists.txt").read_text()))
+    assert settings["HOMEPAGE"] == home
+    for address in (settings["ICONURL"], *settings["SCREENSHOTURLS"].split(" ")):
+        assert address.startswith(f"{home}/raw/main/")
+        assert (ROOT / address.removeprefix(f"{home}/raw/main/")).is_file()
 
 
 def test_the_packages_that_the_panel_installs_are_the_engines(host):

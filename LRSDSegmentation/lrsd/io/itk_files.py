@@ -15,6 +15,7 @@ import SimpleITK as sitk
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.limits import check_shape
+from lrsd.runtime.files import replacing
 
 READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 
@@ -118,8 +119,7 @@ def write_image(image: sitk.Image, path: Path, metadata: Mapping[str, str] | Non
     """Write a compressed file of one piece, whole or not at all. Failure is an `OSError`."""
     for key, value in (metadata or {}).items():
         image.SetMetaData(key, value)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder, "image" + (".nii.gz" if path.suffix.lower() == ".gz" else path.suffix.lower()))
+    with replacing(path, ".nii.gz" if path.suffix.lower() == ".gz" else path.suffix.lower()) as draft:
         try:
             with itk_name(draft) as name:
                 sitk.WriteImage(image, name, useCompression=True, compressionLevel=1)
@@ -130,4 +130,3 @@ def write_image(image: sitk.Image, path: Path, metadata: Mapping[str, str] | Non
                 raise EOFError
         except (RuntimeError, EOFError, zlib.error) as error:
             raise OSError(f"{path.name} could not be written") from error
-        draft.replace(path)

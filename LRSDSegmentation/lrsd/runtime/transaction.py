@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lrsd.errors import ResultError
-from lrsd.runtime.files import flush
+from lrsd.runtime.files import delete, flush, rename
 
 _WHOLE = ".lrsd-new"
 
@@ -34,13 +34,13 @@ def transaction(folder: Path, last: str) -> Iterator[Path]:
             for file in draft.iterdir():
                 flush(file)
             if not exists:
-                draft.rename(folder)
+                rename(draft, folder)
                 return
             for file in draft.iterdir():
                 _check_replaceable(folder / file.name)
         try:
             with _unless_swept(draft, folder):
-                draft.rename(folder / _WHOLE)
+                rename(draft, folder / _WHOLE)
             settle(folder, last)
         except KeyboardInterrupt:
             settle(folder, last)
@@ -60,9 +60,9 @@ def settle(folder: Path, last: str) -> None:
     with suppress(FileNotFoundError):
         files = sorted(whole.iterdir(), key=lambda file: file.name == last)
         if len(files) > 1:
-            (folder / last).unlink(missing_ok=True)
+            delete(folder / last)
         for file in files:
-            file.replace(folder / file.name)
+            rename(file, folder / file.name)
         whole.rmdir()
 
 
@@ -87,4 +87,5 @@ def _sweep(parent: Path, prefix: str) -> None:
     """Delete the drafts of killed writers. A live writer's goes too, by a rename, so that it fails as a whole."""
     for draft in list(parent.glob(prefix + "*")):
         with suppress(OSError):
-            shutil.rmtree(draft.rename(draft.with_name(prefix + secrets.token_hex(4))))
+            rename(draft, swept := draft.with_name(prefix + secrets.token_hex(4)))
+            shutil.rmtree(swept)

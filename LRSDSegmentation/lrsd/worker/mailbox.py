@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from lrsd.errors import LrsdError
+from lrsd.runtime.files import delete, rename
 from lrsd.runtime.storage import Format
 
 T = TypeVar("T")
@@ -28,9 +29,9 @@ class Mailbox(Generic[T]):
         try:
             with partial.open("wb") as file:
                 self._format.save(message, file)
-            partial.replace(self._path(self._posted))
+            rename(partial, self._path(self._posted))
         finally:
-            partial.unlink(missing_ok=True)
+            delete(partial)
         self._posted += 1
 
     def waiting(self) -> bool:

@@ -315,7 +315,7 @@ def test_a_stop_between_two_files_moves_ends_in_the_new_result(second, folder, m
     calls, move = iter(range(100)), Path.replace
 
     def stopping(source, target):
-        if target.parent == folder and next(calls) == moves:
+        if target.parent == folder and source.is_file() and next(calls) == moves:
             raise end
         return move(source, target)
 

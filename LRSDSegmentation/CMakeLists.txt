@@ -114,6 +114,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/__init__.py
   lrsd/io/dicom/__init__.py
   lrsd/io/dicom/files.py
+  lrsd/io/dicom/headers.py
   lrsd/io/dicom/names.py
   lrsd/io/dicom/pixels.py
   lrsd/io/dicom/reading.py

@@ -1,14 +1,20 @@
 """Volumes as DICOM series of a made-up patient."""
 
+import shutil
+import subprocess
 import tempfile
 from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
 import pydicom
+import pytest
 import SimpleITK as sitk
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate, generate_frames
+from pydicom.tag import Tag
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 IDENTIFIERS = {
@@ -51,6 +57,35 @@ def slices_of(volume, **fields):
 
 def _decimals(values):
     return [round(float(value), 6) for value in values]
+
+
+def respell(folder, **fields):
+    """Write bytes that pydicom would refuse into each file. A function is given the value's present bytes."""
+    for path in folder.iterdir():
+        each = pydicom.dcmread(path)
+        for keyword, value in fields.items():
+            tag = Tag(keyword)
+            raw = value(each.get_item(tag).value) if callable(value) else value
+            raw += b" " * (len(raw) % 2)
+            each[tag] = RawDataElement(tag, dictionary_VR(tag), len(raw), raw, 0, False, True)
+        # Under the character set that it was read with, pydicom writes the bytes as they are.
+        each.set_original_encoding(*each.original_encoding, each._character_set)
+        each.save_as(path)
+    return folder
+
+
+DECIMAL_COMMAS = dict.fromkeys(
+    ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "RescaleIntercept"),
+    lambda raw: raw.replace(b".", b","),
+)
+
+
+def dciodvfy_errors(path):
+    """What dicom3tools' validator holds against a file."""
+    if not shutil.which("dciodvfy"):
+        pytest.skip("dicom3tools is not installed")
+    said = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace", check=False).stderr
+    return [line for line in said.splitlines() if "Error" in line]
 
 
 def save(slices, folder, name="{:03}.dcm"):

@@ -3,6 +3,7 @@
 It is the one output that carries the patient's identifiers, which it takes from that series.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,17 +31,6 @@ if TYPE_CHECKING:
 
     from lrsd.io.dicom.slices import Slice
 
-_MAY_BE_EMPTY = (
-    "AccessionNumber",
-    "PatientBirthDate",
-    "PatientID",
-    "PatientName",
-    "PatientSex",
-    "StudyDate",
-    "StudyID",
-    "StudyTime",
-)
-"""Fields that a SEG must have, and that anonymisers remove."""
 _SERIES_NUMBER = 300
 
 
@@ -74,21 +64,33 @@ def export_dicom_seg(case: Case, source: Path, target: Path, *, series: int | No
 
 def _sources(slices: list["Slice"], mask: Volume) -> tuple[list["Dataset"], list["Slice | None"]]:
     """The headers of the files that `mask` touches, and the slice of each of their frames, if it is this series'."""
-    from lrsd.io.dicom.files import read_dataset
+    from lrsd.io.dicom.headers import conforming_header
 
     normal = slice_normal(slices[0].in_plane)
     depths, reach = mask.grid.corners @ normal, max(mask.grid.spacing)
     near = [each for each in slices if depths.min() - reach <= each.position @ normal <= depths.max() + reach]
     by_frame = {(each.file, each.frame): each for each in near}
     headers, frames = [], []
-    for file in dict.fromkeys(each.file for each in near):
-        if (header := read_dataset(file)) is not None:
-            for keyword in _MAY_BE_EMPTY:
-                header.setdefault(keyword)
-            header.SliceThickness = header.get("SliceThickness") or 1
-            headers.append(header)
-            frames += [by_frame.get((file, frame)) for frame in range(int(header.get("NumberOfFrames") or 1))]
+    for file, each in {each.file: each for each in near}.items():
+        header = conforming_header(each)
+        headers.append(header)
+        frames += [by_frame.get((file, frame)) for frame in range(int(header.get("NumberOfFrames") or 1))]
+    _set_pixel_measures(headers, slices)
     return headers, frames
+
+
+def _set_pixel_measures(headers: list["Dataset"], slices: list["Slice"]) -> None:
+    """A SEG must state how thick its frames are. Each stands for the measured distance from one slice to the next."""
+    from highdicom import PixelMeasuresSequence
+
+    in_plane = slices[0].in_plane
+    distance = np.median(np.diff([each.position @ slice_normal(in_plane) for each in slices]))
+    measures = PixelMeasuresSequence(np.linalg.norm(in_plane, axis=1).round(9).tolist(), round(float(distance), 6))
+    for header in headers:
+        header.pop("SpacingBetweenSlices", None)
+        header.update(measures[0])
+        for shared in header.get("SharedFunctionalGroupsSequence", ()):
+            shared.PixelMeasuresSequence = measures
 
 
 def _segmentation(case: Case, headers: list["Dataset"], frames: list["Slice | None"]) -> "Dataset":
@@ -103,7 +105,11 @@ def _segmentation(case: Case, headers: list["Dataset"], frames: list["Slice | No
             grid = grid_of((1, *each.shape), steps, each.position)
             for number, region in enumerate(regions):
                 plane[..., number] = resample(region, grid, fill=0.0).array[0] >= 0.5
-    return highdicom.seg.Segmentation(
+    # highdicom takes one series, and an anonymiser may have put each slice in its own.
+    series_of = {header.SOPInstanceUID: header.SeriesInstanceUID for header in headers}
+    for header in headers:
+        header.SeriesInstanceUID = headers[0].SeriesInstanceUID
+    segmentation = highdicom.seg.Segmentation(
         source_images=headers,
         pixel_array=pixels,
         segmentation_type="BINARY",
@@ -118,6 +124,20 @@ def _segmentation(case: Case, headers: list["Dataset"], frames: list["Slice | No
         device_serial_number="0",
         series_description=f"LRSD, research only: {case.status}, fit {case.verdict.level}",
     )
+    _refer_to_true_series(segmentation, series_of)
+    return segmentation
+
+
+def _refer_to_true_series(segmentation: "Dataset", series_of: dict[str, str]) -> None:
+    from pydicom import Dataset
+
+    instances = defaultdict(list)
+    for instance in segmentation.ReferencedSeriesSequence.pop().ReferencedInstanceSequence:
+        instances[series_of[instance.ReferencedSOPInstanceUID]].append(instance)
+    for uid, members in instances.items():
+        series = Dataset()
+        series.SeriesInstanceUID, series.ReferencedInstanceSequence = uid, members
+        segmentation.ReferencedSeriesSequence.append(series)
 
 
 def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:

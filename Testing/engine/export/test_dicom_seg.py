@@ -14,7 +14,7 @@ from lrsd.io.reading import read_scan, write_volume
 from lrsd.io.scan import checked_scan
 from lrsd.organs import LEFT_LUNG
 from support import phantoms
-from support.dicom import IDENTIFIERS, enhanced, save, slices_of
+from support.dicom import DECIMAL_COMMAS, IDENTIFIERS, dciodvfy_errors, enhanced, respell, save, slices_of
 from support.scans import placed, reordered, turned
 
 GRID = replace(phantoms.GRID, shape=(28, 55, 75), spacing=(3.0, 3.1, 5.0))
@@ -65,6 +65,70 @@ def test_a_seg_holds_the_same_voxels_in_the_same_place_and_refers_to_its_series(
     for keyword in ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID"):
         assert seg[keyword].value == IDENTIFIERS[keyword]
     assert "approved" in seg.SeriesDescription
+
+
+@pytest.fixture(scope="module")
+def export(fit):
+    """Gives the SEG of a series whose headers were respelt, after checking its voxels."""
+    volume = phantoms.scan(GRID).volume
+    case = Case.of(checked_scan(volume), [fit], "Case")
+
+    def exported(folder, **fields):
+        export_dicom_seg(case, respell(save(slices_of(volume), folder / "ct"), **fields), folder / "seg.dcm")
+        seg = pydicom.dcmread(folder / "seg.dcm")
+        assert_same_voxels(points_of(seg, 1), case.mask())
+        return seg
+
+    return exported
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name", "stored"),
+    [
+        (b"\\ISO 2022 IR 87", "Yamada^Tarou=山田^太郎", "Yamada^Tarou=山田^太郎".encode("iso2022_jp")),
+        (b"ISO 2022 IR 13\\ISO 2022 IR 87", "ﾔﾏﾀﾞ^ﾀﾛｳ=山田", b"\xd4\xcf\xc0\xde^\xc0\xdb\xb3=\x1b$B;3ED\x1b(J"),
+        (b"\\ISO 2022 IR 149", "Hong=홍^길동", b"Hong=\x1b$)C\xc8\xab^\x1b$)C\xb1\xe6\xb5\xbf"),
+        (b"ISO 2022 IR 149", "홍길동", "홍길동".encode("euc_kr")),
+        (b"GB18030", "王^小东", "王^小东".encode("gb18030")),
+        (b"ISO_IR 100", "Müller^Jörg", "Müller^Jörg".encode("latin_1")),
+    ],
+    ids=["kanji", "katakana", "Korean", "Korean without escapes", "Chinese", "Latin"],
+)
+def test_a_seg_keeps_the_name_in_any_character_set(tmp_path, export, character_set, name, stored):
+    seg = export(tmp_path, SpecificCharacterSet=character_set, PatientName=stored, ReferringPhysicianName=stored)
+    assert seg.PatientName == seg.ReferringPhysicianName == name
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value", "ignore:The value length")
+@pytest.mark.parametrize(
+    "malformed",
+    [
+        {"PatientBirthDate": b"00000000", "PatientSex": b"U", "PatientAge": b"unknown", "PatientWeight": b"n/a"},
+        {"PatientBirthDate": b"19470231", "PatientSex": b"M\\F", "StudyTime": b"256199", "PatientSize": b"NaN"},
+        {"StudyDate": b"ANON", "PatientIdentityRemoved": b"TRUE", "StudyDescription": b"x" * 80},
+    ],
+)
+def test_a_seg_leaves_malformed_values_empty(tmp_path, export, malformed):
+    seg = export(tmp_path, Manufacturer=b"Maker", AcquisitionDateTime=b"0", StationName=b"x" * 20, **malformed)
+    assert [keyword for keyword in malformed if seg.get(keyword)] == []
+    assert (seg.PatientName, seg.PatientID) == (IDENTIFIERS["PatientName"], IDENTIFIERS["PatientID"])
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+
+
+def test_a_seg_keeps_values_that_are_only_spelt_in_another_way(tmp_path, export):
+    spellings = {"PatientBirthDate": b"1947.03.16", "StudyTime": b"09:30:05", "PatientSex": b"f"}
+    seg = export(tmp_path, PatientWeight=b"72,5", **spellings, **DECIMAL_COMMAS)
+    assert [seg.get(keyword) for keyword in (*spellings, "PatientWeight")] == ["19470316", "093005", "F", 72.5]
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+
+
+@pytest.mark.parametrize("thickness", [b"", b"0", b"8"])
+def test_a_segs_frames_are_as_thick_as_the_slices_are_apart(tmp_path, export, thickness):
+    seg = export(tmp_path, SliceThickness=thickness, SpacingBetweenSlices=b"-2")
+    (measures,) = seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence
+    assert measures.SliceThickness == measures.SpacingBetweenSlices == 5
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
 
 
 def test_a_seg_of_a_tilted_series_with_a_gap_lies_on_the_slices_as_scanned(tmp_path, fit):

@@ -1,5 +1,6 @@
 """What a DICOM header says of each CT slice in its file, classic or enhanced."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,6 +79,15 @@ def slices_in(file: Opener) -> list[Slice]:
         return []
 
 
+def decimal(value: object) -> float:
+    """A DICOM number. Software in some locales writes it with a decimal comma."""
+    return float(str(value).replace(",", "."))
+
+
+def _decimals(values: Iterable[object]) -> np.ndarray:
+    return np.array([decimal(value) for value in values])
+
+
 def _is_cross_section(header: Dataset) -> bool:
     is_grey = header.get("SamplesPerPixel", 1) == 1
     return is_grey and (header.get("Modality") or "CT") == "CT" and "LOCALIZER" not in (header.get("ImageType") or ())
@@ -92,10 +102,10 @@ def _slice(file: Opener, header: Dataset, frame: int, groups: Dataset) -> Slice:
                 return items[0].get(keyword)
         return header.get(keyword)
 
-    cosines = np.array(value("ImageOrientationPatient"), float).reshape(2, 3)[::-1]
-    spacing = np.array(value("PixelSpacing"), float).reshape(2, 1)
+    cosines = _decimals(value("ImageOrientationPatient")).reshape(2, 3)[::-1]
+    spacing = _decimals(value("PixelSpacing")).reshape(2, 1)
     in_plane = cosines / np.linalg.norm(cosines, axis=1, keepdims=True) * spacing
-    position = np.array(value("ImagePositionPatient"), float).reshape(3)
+    position = _decimals(value("ImagePositionPatient")).reshape(3)
     if not (np.isfinite(position).all() and np.linalg.norm(np.cross(*in_plane)) > 0):
         raise ValueError("the slice has no place")
     return Slice(
@@ -109,6 +119,6 @@ def _slice(file: Opener, header: Dataset, frame: int, groups: Dataset) -> Slice:
         shape=(int(header.Rows), int(header.Columns)),
         position=position,
         in_plane=in_plane,
-        rescale=(float(value("RescaleSlope") or 1), float(value("RescaleIntercept") or 0)),
+        rescale=(decimal(value("RescaleSlope") or 1), decimal(value("RescaleIntercept") or 0)),
         padding=padding if isinstance(padding := header.get("PixelPaddingValue"), int) else None,
     )

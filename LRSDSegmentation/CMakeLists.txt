@@ -50,8 +50,11 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/atlas/placement.py
   lrsd/atlas/training.py
   lrsd/batch/__init__.py
+  lrsd/batch/finding.py
   lrsd/batch/ledger.py
   lrsd/batch/listing.py
+  lrsd/batch/matching.py
+  lrsd/batch/naming.py
   lrsd/batch/running.py
   lrsd/batch/sheet.py
   lrsd/case/__init__.py
@@ -120,9 +123,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/dicom/reading.py
   lrsd/io/dicom/series.py
   lrsd/io/dicom/slices.py
-  lrsd/io/finding.py
+  lrsd/io/dicom/survey.py
   lrsd/io/hounsfield.py
   lrsd/io/itk_files.py
+  lrsd/io/key_file.py
   lrsd/io/limits.py
   lrsd/io/naming.py
   lrsd/io/nifti.py

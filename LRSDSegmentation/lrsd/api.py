@@ -16,6 +16,7 @@ from lrsd.errors import InputError, ModelError, OrganNotFoundError
 from lrsd.export.folder import update_result
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.io.itk_files import volume_of
+from lrsd.io.key_file import check_key, write_key
 from lrsd.io.naming import default_label
 from lrsd.io.reading import read_scan
 from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
@@ -42,10 +43,12 @@ def segment(
     settings: Settings | str = DEFAULT,
     inside: Inside = None,
     label: str | None = None,
+    keep_names: bool = False,
+    key: str | Path | None = None,
     series: int | None = None,
     progress: Progress = silent,
 ) -> Case:
-    """Segment an organ in a CT. Nothing is written; a scan that cannot be done raises an `LrsdError`.
+    """Segment an organ in a CT. No result is written; a scan that cannot be done raises an `LrsdError`.
 
     Args:
         scan: The path of a NIfTI, NRRD, MetaImage or DICOM scan, or an image in HU.
@@ -54,19 +57,24 @@ def segment(
         model: A model file; by default the bundled one.
         settings: `Settings`, or the name of a preset: "default" or "paper".
         inside: An LPS point in the organ, if it was found in the wrong place. For "lungs", one (or None) for each.
-        label: What reports call the case; by default the file's name.
+        label: What reports call the case; by default a volume file's name, or a code for DICOM.
+        keep_names: Call DICOM by the name of its folder or archive, which may be the patient's.
+        key: A CSV to which the label and the scan's path are added.
         series: Which DICOM series to take, where there are several.
         progress: Called with what is being done and the share that is over.
     """
     settings = choose_settings(settings, method)
+    check_key(key)
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
     fits = []
     for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
         with _offering_others(each, [other for other, _ in jobs]):
             fits.append(fit_organ(checked.volume, each, settings, inside=point, progress=told))
     if label is None:
-        label = default_label(scan) if isinstance(scan, str | Path) else "Unnamed case"
-    return _case(checked, fits, label)
+        label = default_label(scan, keep_names=keep_names) if isinstance(scan, str | Path) else "Unnamed case"
+    case = _case(checked, fits, label)
+    write_key(key, [(label, Path(scan))] if isinstance(scan, str | Path) else [])
+    return case
 
 
 def start_searches(

@@ -1,29 +1,34 @@
 """What a batch folder remembers between runs: which scan has which result folder, and why others have none."""
 
-import itertools
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lrsd.errors import ResultError
-from lrsd.io.naming import case_label, without_identifiers
 from lrsd.runtime.schema import SETTINGS, record
 from lrsd.runtime.storage import Format
 from lrsd.settings import Settings
 
 LEDGER, TABLE, SHEET = "batch.zip", "summary.csv", "index.html"
-_LONGEST_NAME = 60
+
+_BUNDLED_IN_VERSION_1 = {
+    "3992b77685be5fe771ef921ae1776b06c26f65b9a7f3c6641a7eb4ec3ecb252e",
+    "8be2d1748ca1b23f72a9713847c3c7e952c07db9e4c89c91b310087d83bb7450",
+    "f37b668f504a450c116d7dc8d4337c0ea9d1c03b0b22a99d2374307b7f35615d",
+}
 
 
 @dataclass(frozen=True)
 class Item:
     label: str
+    """What its result was called when it was made."""
     folder: str
     """The name of its result folder."""
     stamp: str = ""
     """The sizes and times of the scan's files when it was last matched to its result."""
     refusal: str | None = None
+    renamed: str = ""
+    """The scan's present label, if it was renamed since."""
 
     def __post_init__(self) -> None:
         if self.folder != Path(self.folder).name or self.folder[:1] in ("", "."):
@@ -35,40 +40,28 @@ class Ledger:
     organ: str
     settings: Settings
     model_hashes: tuple[str, ...]
+    """Of the models that the batch was begun with."""
     items: dict[str, Item] = field(default_factory=dict)
-    """By the key of `key_and_label`."""
-
-    def enter(self, folder: Path, scans: Sequence[Path]) -> dict[str, Path]:
-        """Give each new scan a result folder that no other has or had. Returns the scans by their keys in `items`."""
-        keyed = {}
-        taken = {name.casefold() for name in (LEDGER, TABLE, SHEET, *(item.folder for item in self.items.values()))}
-        for scan in scans:
-            key, label = key_and_label(folder, scan)
-            keyed[key] = scan
-            if key not in self.items:
-                stem = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", label)[-_LONGEST_NAME:].strip(". ") or "scan"
-                names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-                name = next(name for name in names if name.casefold() not in taken)
-                taken.add(name.casefold())
-                self.items[key] = Item(label, name)
-        return keyed
+    """By `Source.key`."""
+    is_bundled: bool = False
+    """Whether those models came with the package."""
+    superseded: dict[str, str] = field(default_factory=dict)
+    """The result folders whose scans were replaced by others, with those scans' fingerprints. They have no row."""
 
     def save(self, output: Path) -> None:
         _FORMAT.save(self, output / LEDGER)
 
 
+def _to_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"is_bundled": set(stored["model_hashes"]) <= _BUNDLED_IN_VERSION_1}
+
+
 _SCHEMA = {
     **SETTINGS,
-    Ledger: record("Ledger", "organ settings model_hashes items"),
-    Item: record("Item", "label folder stamp refusal"),
+    Ledger: record("Ledger", "organ settings model_hashes items is_bundled superseded"),
+    Item: record("Item", "label folder stamp refusal renamed"),
 }
-_FORMAT = Format("batch", Ledger, ResultError, _SCHEMA)
-
-
-def key_and_label(folder: Path, scan: Path) -> tuple[str, str]:
-    """A scan's path within `folder`, with and without its suffix. Neither holds a DICOM identifier."""
-    *parts, name = without_identifiers(scan, [*scan.relative_to(folder).parts, case_label(scan)])
-    return "/".join(parts) or ".", "/".join([*parts[:-1], name])
+_FORMAT = Format("batch", Ledger, ResultError, _SCHEMA, migrations=(_to_version_2,))
 
 
 def read_ledger(output: Path) -> Ledger | None:

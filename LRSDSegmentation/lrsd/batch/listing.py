@@ -1,7 +1,7 @@
 """The cases in a batch folder as they now stand, in the order in which to review them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +22,7 @@ class Entry:
     status: str = "unreviewed"
     organs: tuple[Measurement, ...] = ()
     fingerprint: str = ""
+    model_hashes: tuple[str, ...] = ()
 
 
 def list_results(folder: Path | str) -> list[Entry]:
@@ -35,15 +36,20 @@ def list_results(folder: Path | str) -> list[Entry]:
 
 def list_cases(folder: Path | str) -> list[Entry]:
     """The results, and with them the batch's scans that were refused or are still waiting."""
-    entries = list_results(folder)
-    done = {entry.folder.name for entry in entries if entry.folder}
+    results = {entry.folder.name: entry for entry in list_results(folder) if entry.folder}
     ledger = read_ledger(Path(folder))
-    for item in ledger.items.values() if ledger else ():
+    if ledger is None:
+        return list(results.values())
+    results = {name: entry for name, entry in results.items() if ledger.superseded.get(name) != entry.fingerprint}
+    others = []
+    for item in ledger.items.values():
         if item.refusal is not None:
-            entries.append(Entry(item.label, None, "refused", (item.refusal,)))
-        elif item.folder not in done:
-            entries.append(Entry(item.label, None, "waiting"))
-    return sorted(entries, key=_urgency)
+            others.append(Entry(item.label, None, "refused", (item.refusal,)))
+        elif item.folder not in results:
+            others.append(Entry(item.label, None, "waiting"))
+        elif item.renamed and results[item.folder].label == item.label:  # or else a reviewer has named it
+            results[item.folder] = replace(results[item.folder], label=item.renamed)
+    return sorted([*results.values(), *others], key=_urgency)
 
 
 def read_entry(folder: Path) -> Entry:
@@ -62,6 +68,7 @@ def read_entry(folder: Path) -> Entry:
                 for organ in report["organs"]
             ),
             fingerprint=report["scan"]["fingerprint"],
+            model_hashes=tuple(dict(report["model"]["hashes"]).values()),
         )
     except (OSError, ValueError, LookupError, TypeError):
         return Entry(folder.name, folder, "doubtful", (f"Its {REPORT} is damaged. Open the result and save it again.",))

@@ -66,7 +66,9 @@ def tally(entries: Sequence[Entry]) -> str:
     parts = [
         f"{counts[verdict]} {verdict}" for verdict in ("good", "doubtful", "refused", "waiting") if counts[verdict]
     ]
-    return f"{len(entries)} {'scan' if len(entries) == 1 else 'scans'}: {', '.join(parts)}."
+    models = len({entry.model_hashes for entry in entries} - {()})
+    mixed = f" The results are of {models} different models." if models > 1 else ""
+    return f"{len(entries)} {'scan' if len(entries) == 1 else 'scans'}: {', '.join(parts)}.{mixed}"
 
 
 def _table(entries: Sequence[Entry]) -> Table:

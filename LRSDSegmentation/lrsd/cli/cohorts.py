@@ -23,6 +23,8 @@ def batch(
     model: options.Model = None,
     preset: options.Preset = "default",
     changes: options.Changes = None,
+    keep_names: options.KeepNames = False,
+    key: options.Key = None,
     scheduler: options.Scheduler = None,
     workers: options.Workers = None,
 ) -> None:
@@ -32,11 +34,24 @@ def batch(
     settings = choose_settings(preset, method, changes or ())
     with progress_bar() as progress, open_executor(scheduler, workers) as executor:
         from lrsd.batch.running import segment_folder
+        from lrsd.io.naming import is_code
 
         entries = segment_folder(
-            folder, output, organ=organ, model=model, settings=settings, executor=executor, progress=progress
+            folder,
+            output,
+            organ=organ,
+            model=model,
+            settings=settings,
+            keep_names=keep_names,
+            key=key,
+            executor=executor,
+            progress=progress,
         )
     _show(entries, output)
+    if key is not None:
+        typer.echo(f"The key is in {key}. It names the scans' folders: guard it as you guard the scans.")
+    elif any(is_code(entry.label) for entry in entries):
+        typer.echo("DICOM scans go by codes. To see which is which, run the same command with --key FILE.")
     if any(entry.verdict == "refused" for entry in entries):
         raise typer.Exit(SOME_REFUSED)
 

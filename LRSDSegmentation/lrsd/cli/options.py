@@ -31,6 +31,10 @@ Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting, such as shape_prior=pca.")
 ]
 Series = Annotated[int | None, typer.Option(metavar="N", help="Which DICOM series, where there are several.")]
+KeepNames = Annotated[
+    bool, typer.Option("--keep-names", help="Call DICOM scans by their folders' names, not by codes.")
+]
+Key = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CSV from each case's code to its scan.")]
 
 Labels = Annotated[
     list[int] | None, typer.Option("--label", metavar="V", help="The organ's value in the label maps; repeatable.")

@@ -66,8 +66,10 @@ def segment(
         typer.Option(metavar="X,Y,Z", help="A point in the organ, in LPS mm. For lungs, give right, then left."),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="What reports call the case.  [default: the file's name]")
+        str | None, typer.Option(metavar="TEXT", help="What reports call the case.  [default: its name or code]")
     ] = None,
+    keep_names: options.KeepNames = False,
+    key: options.Key = None,
     replace: options.Replace = False,
 ) -> None:
     """Segment one scan into a result folder."""
@@ -85,6 +87,8 @@ def segment(
             settings=settings,
             inside=points,
             label=label,
+            keep_names=keep_names,
+            key=key,
             series=series,
             progress=part(progress, 0.0, _SEGMENTING_SHARE),
         )

@@ -1,9 +1,16 @@
-"""What outputs call a scan."""
+"""What outputs call a scan: a volume file goes by its name, and DICOM by a code."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
+from lrsd.errors import InputError
 from lrsd.io.suffixes import SCAN_SUFFIXES, is_volume_file
+
+_CODE_DIGITS = 10
+_CODE = re.compile(rf"case-[0-9a-f]{{{_CODE_DIGITS}}}(-\d+)?")
 
 
 def case_label(path: Path | str) -> str:
@@ -15,18 +22,48 @@ def case_label(path: Path | str) -> str:
     return (path.parent if path.is_file() else path).resolve().name
 
 
-def default_label(path: Path | str) -> str:
-    """What outputs call a scan: its `case_label`, unless that would carry a DICOM identifier into them."""
+def default_label(path: Path | str, *, keep_names: bool = False) -> str:
+    """The `case_label` of a volume file, and for DICOM a code such as `case-3fa91c07be`, which no renaming changes."""
+    path = Path(path)
+    if keep_names or not needs_code(path):
+        return case_label(path)
+    from lrsd.io.dicom.names import content_digest
+
+    return f"case-{content_digest(path)[:_CODE_DIGITS]}"
+
+
+def needs_code(path: Path) -> bool:
+    """Whether the scan may be DICOM. No rule can tell a patient's name from a harmless one, so none is tried."""
     try:
-        return without_identifiers(Path(path), [case_label(path)])[0]
-    except (OSError, RuntimeError, ValueError):
-        return "the scan"
+        return not is_volume_file(path)
+    except OSError:
+        return True
 
 
-def without_identifiers(scan: Path, names: Sequence[str]) -> list[str]:
-    """The names of a scan and of folders above it, with a neutral code for those taken from its DICOM header."""
-    if is_volume_file(scan):
-        return list(names)
-    from lrsd.io.dicom.names import neutral_names
+def is_code(label: str) -> bool:
+    return _CODE.fullmatch(label) is not None
 
-    return neutral_names(scan, names)
+
+def unused_name(name: str, taken: set[str]) -> str:
+    """`name`, or else `name-2` and so on. It is added to `taken`, which holds names in lower case."""
+    numbered = chain([name], (f"{name}-{number}" for number in count(2)))
+    name = next(each for each in numbered if each.casefold() not in taken)
+    taken.add(name.casefold())
+    return name
+
+
+def without_paths(message: str, paths: Iterable[Path], label: str) -> str:
+    """A refusal with `label` wherever it quotes one of these paths or files."""
+    for path in paths:
+        message = message.replace(str(path), label)
+        if path.suffix:  # A bare name, such as CT, may be a word of the message.
+            message = message.replace(path.name, label)
+    return message
+
+
+@contextmanager
+def hiding_paths(paths: Iterable[Path], label: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(without_paths(str(error), paths, label)) from None

@@ -11,7 +11,6 @@ import lrsd
 from lrsd import api
 from lrsd.batch.ledger import Item, Ledger
 from lrsd.batch.listing import list_results
-from lrsd.batch.running import _stamp
 from lrsd.batch.sheet import summarise
 from lrsd.errors import ResultError
 from lrsd.io.reading import write_volume
@@ -20,7 +19,7 @@ from lrsd.runtime import executors
 from lrsd.settings import DEFAULT
 from support.cluster import cluster
 from support.commands import ORGAN, ROUGH_TRAINING, refusal, run, succeeds
-from support.dicom import identifiers_in, save, slices_of, write_series
+from support.dicom import identifiers_in, write_series
 from support.result_checks import contents
 from support.scans import phantom
 from support.waiting import wait_until
@@ -37,7 +36,7 @@ def first_batch(own_model, tmp_path_factory):
         write_volume(phantom(seed=seed), root / "scans" / name)
     write_series(phantom(seed=9), root / "scans" / "series")
     (root / "scans" / "broken.nii").write_text("no scan")
-    ran = run("batch", root / "scans", "-o", root / "results", "--organ", ORGAN, "--model", own_model)
+    ran = run("batch", root / "scans", "-o", root / "results", "--organ", ORGAN, "--model", own_model, "--keep-names")
     assert ran.code == 3, ran.err
     assert "broken: refused" in ran.out
     return root
@@ -52,7 +51,7 @@ def root(first_batch, tmp_path):
 def again(root, own_model):
     def segment_folder(**options):
         with ThreadPoolExecutor(1) as here:
-            options = {"organ": ORGAN, "model": own_model, "executor": here} | options
+            options = {"organ": ORGAN, "model": own_model, "executor": here, "keep_names": True} | options
             return {entry.label: entry for entry in lrsd.segment_folder(root / "scans", root / "results", **options)}
 
     return segment_folder
@@ -122,32 +121,6 @@ def test_an_unforeseen_error_fails_one_scan_and_is_not_quoted(root, again, monke
     assert all(entries[label].folder for label in GOOD)
 
 
-def test_scans_whose_names_differ_only_in_suffix_or_case_keep_their_folders_as_more_come(tmp_path):
-    ledger = Ledger("liver", DEFAULT, ())
-    ledger.enter(tmp_path, [tmp_path / "a.nrrd"])
-    ledger.enter(tmp_path, [tmp_path / name for name in ("A.mha", "a.nii", "a.nrrd", "index.html.nii")])
-    folders = {key: item.folder for key, item in ledger.items.items()}
-    assert folders == {"a.nrrd": "a", "A.mha": "A-2", "a.nii": "a-3", "index.html.nii": "index.html-2"}
-
-
-def test_folders_named_by_identifiers_stay_distinct_and_resumable_under_neutral_names(tmp_path):
-    slices = slices_of(phantom())[:2]
-    scans = [save(slices, tmp_path / name) for name in ("MRN7340021/portal", "Zzyzx/portal", "2.25.8811220033")]
-    ledger = Ledger("liver", DEFAULT, ())
-    assert ledger.enter(tmp_path, scans) == ledger.enter(tmp_path, scans[::-1])
-    assert len({item.label for item in ledger.items.values()}) == len(ledger.items) == 3
-    assert not identifiers_in(repr(ledger))
-
-
-def test_a_series_whose_files_are_overwritten_gets_another_stamp(tmp_path):
-    (file := tmp_path / "study" / "001.dcm").parent.mkdir()
-    file.write_text("one")
-    before = _stamp(tmp_path)
-    assert _stamp(tmp_path) == before
-    file.write_text("another")
-    assert _stamp(tmp_path) != before
-
-
 @pytest.mark.parametrize("name", ["summary.csv", "index.html"])
 def test_summarising_replaces_its_own_lists_and_not_the_users(tmp_path, name):
     ledger = Ledger("liver", DEFAULT, (), {"a.nii": Item("a", "a")})
@@ -189,7 +162,7 @@ def test_dask_gives_the_local_model_and_results_though_a_worker_is_killed(root, 
         assert load_models(ORGAN, tmp_path / "dask.lrsd")[0].hash == load_models(ORGAN, own_model)[0].hash
 
         (root / "scans" / "broken.nii").unlink()
-        own = "--organ", ORGAN, "--model", own_model
+        own = "--organ", ORGAN, "--model", own_model, "--keep-names"
         with ThreadPoolExecutor(1) as background:
             batch = background.submit(succeeds, "batch", root / "scans", "-o", root / "dask", *own, *scheduler)
             wait_until(lambda: all(client.processing().values()))

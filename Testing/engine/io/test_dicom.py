@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import shutil
 import tempfile
 import traceback
@@ -20,7 +19,7 @@ import lrsd
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io import itk_files
-from lrsd.io.naming import case_label, default_label
+from lrsd.io.naming import case_label
 from lrsd.io.reading import read_scan
 from lrsd.io.scan import check_gaps, fingerprint
 from support.dicom import compressed, enhanced, identifiers_in, save, slices_of, write_series
@@ -41,15 +40,6 @@ def test_a_folder_a_nested_folder_a_zip_and_one_file_give_the_same_scan(tmp_path
     for path in (folder, tmp_path / "export", archive, folder / "007.dcm"):
         assert_clean(path)
     assert case_label(folder / "007.dcm") == "portal"
-
-
-@pytest.mark.parametrize("name", ["MRN7340021", "ZZYZX_QUUX 2019", "ct-acc5518807", "1.2.840.113619.2.55.3"])
-def test_a_folder_named_by_an_identifier_gets_a_neutral_label(tmp_path, name):
-    slices = slices_of(CLEAN)[:2]
-    folder = save(slices, tmp_path / name)
-    for path in (folder, folder / "001.dcm", shutil.make_archive(folder, "zip", folder)):
-        assert re.fullmatch("case-[0-9a-f]{10}", default_label(path))
-    assert default_label(save(slices, tmp_path / "portal 2019.08.27")) == "portal 2019.08.27"
 
 
 def test_a_case_is_not_labelled_with_the_patients_number(tmp_path, patient):

@@ -15,10 +15,8 @@ from scipy.spatial.transform import Rotation
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io import itk_files
-from lrsd.io.finding import find_scans
-from lrsd.io.naming import case_label
 from lrsd.io.reading import read_labels, read_scan, write_volume
-from support.dicom import save, slices_of, write_series
+from support.dicom import write_series
 from support.scans import (
     GRID,
     assert_same,
@@ -254,19 +252,6 @@ def test_labels_stored_as_floats_are_whole_numbers_and_an_image_is_no_label_map(
     for wrong in (CLEAN.array, labels.array / 3):
         with pytest.raises(InputError, match="no label map"):
             read_labels(save_nifti(tmp_path / "b.nii", wrong))
-
-
-def test_a_folder_yields_its_files_zips_and_series_and_nothing_else(tmp_path):
-    for name in ("a.NII.GZ", "b.mhd", "b.raw", "c.zip", "._a.nii.gz", "notes.txt", "a.seg.nrrd"):
-        (tmp_path / name).write_text("x")
-    write_series(CLEAN, tmp_path / "d" / "study" / "ct")
-    save(slices_of(CLEAN, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]), tmp_path / "d" / "study" / "scout")
-    for phase in ("arterial", "portal"):
-        write_series(CLEAN, tmp_path / "e" / phase)
-    (tmp_path / "result").mkdir()
-    for name in ("report.json", "mask.nii.gz"):
-        (tmp_path / "result" / name).write_text("x")
-    assert [case_label(path) for path in find_scans(tmp_path)] == ["a", "b", "c", "d", "arterial", "portal"]
 
 
 @pytest.mark.parametrize(

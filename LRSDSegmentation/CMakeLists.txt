@@ -106,7 +106,6 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/geometry/masks.py
   lrsd/geometry/mesh.py
   lrsd/geometry/metrics.py
-  lrsd/geometry/pieces.py
   lrsd/geometry/regions.py
   lrsd/geometry/registration.py
   lrsd/geometry/resampling.py
@@ -138,22 +137,31 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/model/__init__.py
   lrsd/model/card.py
   lrsd/model/files.py
+  lrsd/model/migrations.py
   lrsd/model/model.py
   lrsd/model/population.py
   lrsd/model/schema.py
   lrsd/organs.py
   lrsd/pipeline/__init__.py
+  lrsd/pipeline/check.py
   lrsd/pipeline/fit.py
+  lrsd/pipeline/initialise.py
+  lrsd/pipeline/lesions.py
+  lrsd/pipeline/locate.py
+  lrsd/pipeline/methods.py
   lrsd/pipeline/refinement.py
+  lrsd/pipeline/run.py
+  lrsd/pipeline/runner.py
   lrsd/pipeline/schema.py
   lrsd/pipeline/search.py
-  lrsd/pipeline/verdict.py
   lrsd/predictors/__init__.py
   lrsd/predictors/cascade.py
   lrsd/predictors/features.py
   lrsd/predictors/orientation.py
   lrsd/predictors/perceptron.py
   lrsd/predictors/prediction.py
+  lrsd/predictors/predictor.py
+  lrsd/predictors/profiles.py
   lrsd/predictors/stages.py
   lrsd/runtime/__init__.py
   lrsd/runtime/cache.py
@@ -168,11 +176,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/settings.py
   lrsd/shape/__init__.py
   lrsd/shape/alignment.py
+  lrsd/shape/concavities.py
   lrsd/shape/correspondence.py
-  lrsd/shape/dents.py
   lrsd/shape/outline.py
   lrsd/shape/priors.py
-  lrsd/shape/profiles.py
   lrsd/shape/repository.py
   lrsd/shape/search.py
   lrsd/solvers/__init__.py
@@ -199,14 +206,15 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border/shape_refit.py
   lrsd/training/__init__.py
   lrsd/training/augmentation.py
+  lrsd/training/bundled.py
   lrsd/training/cascade.py
   lrsd/training/cross_validation.py
   lrsd/training/landmarks.py
-  lrsd/training/lessons.py
   lrsd/training/masses.py
   lrsd/training/new_organ.py
   lrsd/training/perceptron.py
   lrsd/training/preparation.py
+  lrsd/training/rows.py
   lrsd/training/runs.py
   lrsd/training/sample.py
   lrsd/training/train.py

@@ -23,7 +23,7 @@ from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
 from lrsd.model.files import load_models
 from lrsd.model.model import Model
 from lrsd.pipeline.fit import Fit
-from lrsd.pipeline.search import Search, SearchState, fit_organ
+from lrsd.pipeline.runner import Search, SearchState, fit_organ
 from lrsd.runtime.progress import Progress, each_part, part, silent
 from lrsd.settings import DEFAULT, Method, Settings, choose_settings
 

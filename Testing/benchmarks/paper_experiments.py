@@ -1,4 +1,4 @@
-"""The experiments behind `paper_tables.py`. Those on a scan score each variant's own surface, with no fine finish."""
+"""The experiments behind `paper_tables.py`. Those on a scan score each variant's own surface, with no refinement."""
 
 import copy
 from dataclasses import replace
@@ -15,9 +15,8 @@ from lrsd.geometry.mesh import rasterise
 from lrsd.geometry.metrics import FAILURE, compare
 from lrsd.geometry.regions import tight
 from lrsd.geometry.resampling import resample
-from lrsd.geometry.volume import Grid
-from lrsd.pipeline.fit import MARGIN_MM
-from lrsd.pipeline.search import ATLAS_SPACING_MM, Search
+from lrsd.pipeline.initialise import atlas_grid
+from lrsd.pipeline.runner import Search
 from lrsd.settings import PAPER, Settings
 from lrsd.shape.correspondence import place_landmarks
 from lrsd.shape.priors import refine
@@ -45,10 +44,10 @@ def searches(model, case, variants):
         except OrganNotFoundError:
             scores |= {f"{atlas}/{name}": FAILURE for name in ("first", *priors)}
             continue
-        scores[f"{atlas}/first"] = compare(first_mask(search.first.atlas), truth)
+        scores[f"{atlas}/first"] = compare(first_mask(search.first.estimate.atlas), truth)
         for prior in priors:
             variant = copy.copy(search)
-            variant.settings = replace(search.settings, shape_prior=prior)
+            variant.run = replace(search.run, settings=replace(search.settings, shape_prior=prior))
             *_, last = variant.states(search.first)
             scores[f"{atlas}/{prior}"] = scored(last.landmarks, truth)
     return scores
@@ -75,8 +74,8 @@ def deformations(model, case):
     except OrganNotFoundError:
         return dict.fromkeys(("ffd", "sdm", "srdm", "composition"), FAILURE)
     located, controls = srdm.landmarks + found.landmarks.mean(axis=0), Controls(srdm.landmarks)
-    image = denoise(resample(scan, Grid.around(located, ATLAS_SPACING_MM, MARGIN_MM), window=model.organ.window))
-    affine, offsets = controls.fit(register_atlas(srdm, image, located, found.evidence.level_hu))
+    image = denoise(resample(scan, atlas_grid(located), window=model.organ.window))
+    affine, offsets = controls.fit(register_atlas(srdm, image, located, found.estimate.prediction.level_hu))
     results = {
         name: regularise(offsets, srdm.repository, Settings(deformation_prior=name)) for name in ("ffd", "sdm", "srdm")
     }

@@ -28,7 +28,7 @@ from lrsd.settings import PAPER, PRESETS
 from lrsd.training.runs import trained_file
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from build_bundled_models import SOURCES
+from lrsd.training.bundled import SOURCES
 
 TABLES = {
     ("2017, Table 4: shape priors", LIVER): {

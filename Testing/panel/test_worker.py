@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lrsd.io.scan import Scan
-from lrsd.pipeline.search import Search
+from lrsd.pipeline.runner import Search
 from lrsd.worker import messages
 from lrsd.worker.jobs import Worker
 from support import damage, scans

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from lrsd.atlas.lesions import correct_images
 from lrsd.atlas.likelihood import Gaussian
-from lrsd.atlas.matching import Match, correlation, healthy_image
+from lrsd.atlas.matching import Match, correlation
 from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
 from lrsd.atlas.placement import REACH_MM, TEMPLATE_PLAN, improved, place_template
 from lrsd.geometry.masks import clean, otsu
@@ -19,8 +19,6 @@ from lrsd.geometry.transforms import Affine, carry_back
 from lrsd.geometry.volume import Volume
 from lrsd.geometry.warps import Warp, landmark_warp
 from lrsd.settings import Settings
-
-__all__ = ["PatientAtlas", "first_mask", "fit_atlas", "healthy_image"]
 
 _ROUNDS = 3
 """Table 3's N_max."""
@@ -147,7 +145,7 @@ def first_mask(patient: PatientAtlas) -> Volume:
     # A border voxel is part organ and part surroundings, which widens the Gaussian.
     contrast = np.average(np.square(values - tissue.mean), weights=1 - prior + 1e-6) ** 0.5
     tissue = Gaussian(tissue.mean, float(np.hypot(tissue.deviation, contrast / 3)))
-    # Z is each voxel's own evidence, for which the HU of what is not organ are counted nearby.
+    # Z is each voxel's own marginal likelihood, for which the HU of what is not organ are counted nearby.
     counts, edges = np.histogram(values, 32, weights=1 - prior + 1e-6, density=True)
     other = np.interp(values, (edges[1:] + edges[:-1]) / 2, counts) + 1e-9
     organ = prior * (0.9 * tissue.likelihood(values) + 0.1 / (edges[-1] - edges[0]))

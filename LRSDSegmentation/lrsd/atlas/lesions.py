@@ -27,11 +27,11 @@ def without_lesions(low_rank: np.ndarray, residual: np.ndarray, noise: np.ndarra
     return low_rank + (residual - sparse) * np.maximum(1 - np.abs(sparse) / noise, 0)
 
 
-def correct_images(images: np.ndarray, label: np.ndarray, judged: slice = slice(None)) -> np.ndarray:
-    """Lesion-corrected copies of the `judged` rows of aligned `[n, voxels]` images, by Algorithm 1."""
+def correct_images(images: np.ndarray, label: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+    """Lesion-corrected copies of these `rows` of aligned `[n, voxels]` images, by Algorithm 1."""
     centre = np.median(images, axis=0)
     deviations = images - centre
-    noise = noise_level(deviations[judged], label)
+    noise = noise_level(deviations[rows], label)
     deviations /= noise
-    low_rank = decompose(deviations, *default_weights(images.shape), tolerance=3e-3).low_rank[judged] * noise + centre
-    return without_lesions(low_rank, images[judged] - low_rank, noise)
+    low_rank = decompose(deviations, *default_weights(images.shape), tolerance=3e-3).low_rank[rows] * noise + centre
+    return without_lesions(low_rank, images[rows] - low_rank, noise)

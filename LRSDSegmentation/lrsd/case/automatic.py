@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from lrsd.errors import OrganNotFoundError
-from lrsd.geometry.pieces import body, cavities
+from lrsd.geometry.masks import cavities, main_components
 from lrsd.geometry.regions import bounds, coarser_grid, hull, overlap, stamp, tight
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Triple, Volume
@@ -98,7 +98,7 @@ def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
 
     grid = hull(scan.grid, [organ.grid for organ in organs])
     mask = Volume(np.zeros(grid.shape, np.uint8), grid)
-    bodies = [body(organ, scan.grid) for organ in organs]
+    bodies = [main_components(organ, scan.grid) for organ in organs]
     for value, (fit, organ) in enumerate(zip(fits, bodies, strict=True), 1):
         if not organ.array.any():
             raise OrganNotFoundError(f"The {fit.organ.title.lower()} was not found. Check that the scan shows it.")

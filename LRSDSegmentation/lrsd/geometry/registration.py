@@ -67,7 +67,7 @@ class Plan:
 
 
 def register_affine(fixed: Volume, moving: Volume, region: np.ndarray) -> Affine:
-    """Align by mutual information, judged at the fixed image's voxels in `region`. The images must overlap roughly."""
+    """Align by mutual information at the fixed image's voxels in `region`. The images must overlap roughly."""
     found = _run(
         fixed,
         moving,
@@ -89,7 +89,7 @@ def register_affine(fixed: Volume, moving: Volume, region: np.ndarray) -> Affine
 
 
 def register_spline(fixed: Volume, moving: Volume, region: np.ndarray, plan: Plan, cache: Path | None = None) -> Spline:
-    """Deform, judged at the fixed image's voxels in `region`. The lattice depends on its grid and the plan alone.
+    """Deform, measured at the fixed image's voxels in `region`. The lattice depends on its grid and the plan alone.
 
     With a `cache` folder, the same registration is done only once.
     """

@@ -27,7 +27,7 @@ def load_models(organ: str | None = "liver", path: Path | None = None) -> tuple[
 
     models = MODELS.load(path)
     held = {model.organ.name: model for model in models}
-    if not held or not all(model.appearance.is_whole for model in models):
+    if not held or not all(model.is_whole for model in models):
         raise ModelError(f"“{path.name}” is damaged: parts of the model are missing. Copy or train it again.")
     if organ is None:
         return models

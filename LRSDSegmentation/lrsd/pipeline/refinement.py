@@ -1,28 +1,64 @@
-"""The fine finish: from evidence on the working grid to a border on the scan's own voxels."""
+"""Refine: from the end of the search to one solid organ, and from its logits to a border on the scan's own voxels."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from lrsd.geometry import mesh
+from lrsd.geometry.masks import fill_holes, main_components
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
 from lrsd.organs import Organ
-from lrsd.predictors.prediction import MAX_LOGIT
+from lrsd.pipeline.run import Border, Estimate, Run
+from lrsd.predictors.prediction import MAX_LOGIT, Prediction
 
+_SMOOTHING_MM = 1.4
+"""Voxels are predicted one by one, which leaves spikes where the logits are near zero."""
+_BIAS = 0.25
+"""Added to the last logits. In cross-validation the classifiers left out a little more than they took in."""
 _SEEN_VOXELS = 0.9
 """The blur, in voxels of the working grid, at which the classifiers have seen the image."""
 _FAINT_SHARE = 0.1
 """A contrast under this share of the window is too faint to move the border."""
-_ODDS_UNIT = MAX_LOGIT / 2
+_LOGIT_UNIT = MAX_LOGIT / 2
 
 
-def border_score(evidence: Volume, scan: Volume, organ: Organ) -> Volume:
+def by_cascade(run: Run, estimate: Estimate) -> Border:
+    """The border is the one that the cascade's last stage predicts."""
+    predicted = run.predict(run.model.cascade.refinement, run.guides(estimate))
+    return Border(solid(predicted, estimate.landmarks), predicted, follows_prediction=True)
+
+
+def to_shape(run: Run, estimate: Estimate) -> Border:
+    """The border is the surface through the landmarks."""
+    landmarks, predicted, spacing = estimate.landmarks, estimate.prediction, run.model.cascade.refinement.stage.spacing
+    organ = Prediction.of_shape(landmarks, run.grid, spacing, predicted.level_hu, logit=MAX_LOGIT).organ
+    drawn = Prediction(_cleaned(organ, landmarks), resample(predicted.lesion, organ.grid), predicted.level_hu)
+    return Border(drawn, predicted, follows_prediction=False)
+
+
+def solid(predicted: Prediction, landmarks: np.ndarray) -> Prediction:
+    """A classifier's prediction as one smooth organ without holes."""
+    logits = smooth(predicted.organ, _SMOOTHING_MM)
+    return replace(predicted, organ=_cleaned(logits.with_array(logits.array + _BIAS), landmarks))
+
+
+def _cleaned(logits: Volume, landmarks: np.ndarray) -> Volume:
+    """The logits, with their sign changed in islands and in holes."""
+    mask, shape = logits.with_array(logits.array > 0), mesh.rasterise(landmarks, logits.grid)
+    kept = fill_holes(main_components(mask, mask.grid, shape=shape).array)
+    return logits.with_array(np.where(kept == mask.array, logits.array, np.where(kept, 2, -2).astype(np.float32)))
+
+
+def border_score(logits: Volume, scan: Volume, organ: Organ) -> Volume:
     """A float32 score on the grid of `scan`, which may be any crop: positive inside, and smooth across the border.
 
-    This is a guided filter. Near the border, evidence follows intensity with some local slope. The detail that the
+    This is a guided filter. Near the border, the logits follow intensity with some local slope. The detail that the
     working grid was too coarse to hold is added at that slope, so the border moves only where the scan shows an edge.
     """
-    spacing = evidence.grid.spacing[0]
-    near = evidence.cropped(evidence.grid.box(scan.grid.corners, 4 * spacing))
-    side = near.with_array(np.tanh(near.array / np.float32(_ODDS_UNIT)))
+    spacing = logits.grid.spacing[0]
+    near = logits.cropped(logits.grid.box(scan.grid.corners, 4 * spacing))
+    side = near.with_array(np.tanh(near.array / np.float32(_LOGIT_UNIT)))
     seen = smooth(resample(scan, near.grid, window=organ.window), _SEEN_VOXELS * spacing)
 
     def around(values: np.ndarray) -> np.ndarray:
@@ -38,5 +74,5 @@ def border_score(evidence: Volume, scan: Volume, organ: Organ) -> Volume:
     np.subtract(np.clip(scan.array, int(organ.window[0]), int(organ.window[1])), score, out=score)
     score *= resample(near.with_array(slope), scan.grid).array
     score += resample(side, scan.grid, fill=-1.0).array
-    score *= _ODDS_UNIT
+    score *= _LOGIT_UNIT
     return scan.with_array(score)

@@ -1,37 +1,51 @@
-"""The trained cascade."""
+"""The learned appearance model: a cascade of voxel classifiers, each an ensemble of perceptrons."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from lrsd.predictors.features import View
+from lrsd.predictors.features import Features
 from lrsd.predictors.perceptron import Perceptron
-from lrsd.predictors.prediction import MAX_LOGIT, Evidence
-from lrsd.predictors.stages import STAGES
+from lrsd.predictors.prediction import MAX_LOGIT, Prediction
+from lrsd.predictors.predictor import Guides, Subject
+from lrsd.predictors.stages import Stage
 
 _VOXELS_AT_ONCE = 4096
-_FINE_SAY = 0.7
+_FINE_WEIGHT = 0.7
+"""The share of the way that a fine stage moves the previous logits to its own."""
 
 
 @dataclass(frozen=True)
-class Appearance:
-    resolution: float
-    """The voxel size of the training scans, in mm. A finer scan is coarsened to it before it is judged."""
-    committees: dict[str, tuple[Perceptron, ...]]
-    """By the name of their stage. Each member learned without a share of the patients."""
+class VoxelClassifier:
+    stage: Stage
+    ensemble: tuple[Perceptron, ...]
+    """Each member was trained without a share of the patients. Empty until the stage is trained."""
 
     @property
-    def is_whole(self) -> bool:
-        return all(self.committees.get(stage.name) for stage in STAGES)
+    def is_trained(self) -> bool:
+        return bool(self.ensemble)
 
-    def judge(self, view: View) -> Evidence:
-        """The last stage's evidence, with this stage's own in the voxels that it looks at."""
-        committee = self.committees[view.stage.name]
-        odds = np.stack(view.last_odds)
-        flat, say = odds.reshape(2, -1), _FINE_SAY if view.stage.fine else 1.0
-        for first in range(0, len(view.voxels), _VOXELS_AT_ONCE):
-            voxels = view.voxels[first : first + _VOXELS_AT_ONCE]
-            features = view.features(voxels)
-            votes = [np.clip(member.logits(features), -MAX_LOGIT, MAX_LOGIT) for member in committee]
-            flat[:, voxels] += say * (np.mean(votes, axis=0) - flat[:, voxels])
-        return view.evidence(odds)
+    def predict(self, subject: Subject, guides: Guides) -> Prediction:
+        """The previous logits, with this stage's own in the voxels of its region."""
+        features = Features(self.stage, subject.windowed, subject.organ, guides)
+        logits = np.stack(features.previous_logits)
+        flat, weight = logits.reshape(2, -1), _FINE_WEIGHT if self.stage.fine else 1.0
+        for first in range(0, len(features.voxels), _VOXELS_AT_ONCE):
+            voxels = features.voxels[first : first + _VOXELS_AT_ONCE]
+            values = features.of(voxels)
+            votes = [np.clip(member.logits(values), -MAX_LOGIT, MAX_LOGIT) for member in self.ensemble]
+            flat[:, voxels] += weight * (np.mean(votes, axis=0) - flat[:, voxels])
+        return features.prediction(logits)
+
+
+@dataclass(frozen=True)
+class Cascade:
+    locate: VoxelClassifier
+    coarse: VoxelClassifier
+    levels: tuple[VoxelClassifier, ...]
+    """One for each level of Algorithm 4."""
+    refinement: VoxelClassifier
+
+    @property
+    def is_trained(self) -> bool:
+        return all(each.is_trained for each in (self.locate, self.coarse, *self.levels, self.refinement))

@@ -1,4 +1,4 @@
-"""What a classifier sees of a voxel: the image around it, the last stage's belief, the shape and the atlas.
+"""What a classifier sees of a voxel: the image around it, the previous logits, the shape and the atlas.
 
 Intensities are relative to the organ's own level in the scan, so a fatty liver looks much like any other.
 """
@@ -15,7 +15,8 @@ from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume, triple
 from lrsd.geometry.warps import landmark_warp
 from lrsd.organs import Organ
-from lrsd.predictors.prediction import MAX_LOGIT, Evidence, chance_of, healthy_level
+from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level, sigmoid
+from lrsd.predictors.predictor import Guides
 from lrsd.predictors.stages import Stage
 
 _CUBE = np.array(list(product((-1, 0, 1), repeat=3)))
@@ -25,7 +26,7 @@ _ALONG_NORMAL = (-7, -5, -3, -2, -1, 1, 2, 3, 5, 7)
 _SOFT_TISSUE_HU = 45.0
 _LEVEL_SPREAD_HU = 14.0
 _PLACE_UNIT_MM = 80.0
-_LEVEL_SETTLED_MM = 3.5
+_LEVEL_FIXED_MM = 3.5
 """Finer stages keep the organ's level as they find it."""
 
 
@@ -48,60 +49,48 @@ class _Probe:
     halved: bool
 
 
-@dataclass(frozen=True)
-class Guide:
-    """What the shape model and the atlas say, for the stages that come after them."""
+class Features:
+    """A windowed scan as one stage sees it."""
 
-    landmarks: np.ndarray
-    mean_shape: np.ndarray
-    prior: Volume | None
-    sparse: Volume | None
-    """E of Eq. 4 in HU: how far each voxel is from the low-rank image."""
-
-
-class View:
-    """A scan as one stage sees it."""
-
-    def __init__(
-        self, stage: Stage, spacing: float, scan: Volume, organ: Organ, last: Evidence | None, guide: Guide | None
-    ) -> None:
-        self.stage, self._organ, self._last, self._guide = stage, organ, last, guide
-        self._spacing = spacing
-        if last is None:
+    def __init__(self, stage: Stage, scan: Volume, organ: Organ, guides: Guides) -> None:
+        self.stage, self._organ, self._guides = stage, organ, guides
+        spacing = self._spacing = stage.spacing
+        previous = self._previous = guides.previous
+        if previous is None:
             extent = scan.grid.corners
         else:
-            extent = last.body if guide is None else np.vstack([last.body, guide.landmarks])
+            extent = previous.points if guides.landmarks is None else np.vstack([previous.points, guides.landmarks])
             extent = np.clip(extent, scan.grid.corners.min(axis=0), scan.grid.corners.max(axis=0))
         self.grid = Grid.around(extent, spacing, stage.band + (stage.reach + 1) * spacing)
         self.within_scan = self.grid.box(scan.grid.corners, 0.5 * min(scan.grid.spacing) - 0.5 * spacing)
         self.image = resample(scan, self.grid)
-        self.level_hu = float(np.mean(organ.healthy_hu)) if last is None else last.level_hu
+        self.level_hu = float(np.mean(organ.healthy_hu)) if previous is None else previous.level_hu
         self.unit_hu = (organ.window[1] - organ.window[0]) / 4
 
     @cached_property
-    def last_odds(self) -> tuple[np.ndarray, np.ndarray]:
-        """The last stage's log-odds of organ and of lesion, which stand where this one does not look."""
-        if self._last is None:
+    def previous_logits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The previous stage's logits of organ and of lesion, which stand where this one does not predict."""
+        if self._previous is None:
             return np.full(self.grid.shape, -MAX_LOGIT, np.float32), np.full(self.grid.shape, -MAX_LOGIT, np.float32)
-        return resample(self._last.organ, self.grid).array, resample(self._last.lesion, self.grid).array
+        return resample(self._previous.organ, self.grid).array, resample(self._previous.lesion, self.grid).array
 
     @cached_property
     def voxels(self) -> np.ndarray:
-        """Flat indices of the voxels to judge."""
+        """Flat indices of the voxels to predict."""
         if self.stage.region == "scan":
             wanted = self._blur(self.image.array, 1) > self._organ.window[0] + 0.05 * self.unit_hu
         elif self.stage.region == "organ":
-            wanted = self.last_odds[0] > 0
+            wanted = self.previous_logits[0] > 0
         elif self.stage.fine:
-            around = self._blur((self.last_odds[0] > 0).astype(np.float32), 0.6 * self.stage.band / self._spacing)
+            around = self._blur((self.previous_logits[0] > 0).astype(np.float32), 0.6 * self.stage.band / self._spacing)
             wanted = np.abs(around - 0.5) < 0.45
         else:
             spread = 0.5 * self.stage.band / self._spacing
-            nearby = Volume(self._blur(self._half_chance, spread / 2), self._half_grid)
+            nearby = Volume(self._blur(self._half_probability, spread / 2), self._half_grid)
             wanted = np.abs(resample(nearby, self.grid).array - 0.5) < 0.475
-            wanted |= np.abs(self.last_odds[0]) < 3
-            if self._guide is not None:
-                wanted |= self._shape != (self.last_odds[0] > 0)
+            wanted |= np.abs(self.previous_logits[0]) < 3
+            if self._guides.landmarks is not None:
+                wanted |= self._shape != (self.previous_logits[0] > 0)
         box = tuple(
             slice(max(part.start, self.stage.reach), min(part.stop, size - self.stage.reach))
             for part, size in zip(self.within_scan, self.grid.shape, strict=True)
@@ -110,16 +99,16 @@ class View:
         allowed[box] = True
         return np.flatnonzero(wanted & allowed)
 
-    def evidence(self, odds: np.ndarray) -> Evidence:
-        """The evidence that log-odds of organ and of lesion on this grid amount to."""
-        organ, lesion = (Volume(array, self.grid).cropped(self.within_scan) for array in odds)
-        evidence = Evidence(organ, lesion, self.level_hu)
-        if self._spacing < _LEVEL_SETTLED_MM:
-            return evidence
-        return replace(evidence, level_hu=healthy_level(self.image.array[self.within_scan], evidence.healthy.array))
+    def prediction(self, logits: np.ndarray) -> Prediction:
+        """The prediction for logits of organ and of lesion on this grid."""
+        organ, lesion = (Volume(array, self.grid).cropped(self.within_scan) for array in logits)
+        prediction = Prediction(organ, lesion, self.level_hu)
+        if self._spacing < _LEVEL_FIXED_MM:
+            return prediction
+        return replace(prediction, level_hu=healthy_level(self.image.array[self.within_scan], prediction.healthy.array))
 
-    def features(self, voxels: np.ndarray) -> np.ndarray:
-        """`[features, voxels]`."""
+    def of(self, voxels: np.ndarray) -> np.ndarray:
+        """`[features, voxels]` for flat indices of voxels."""
         indices = np.unravel_index(voxels, self.grid.shape)
         halved = np.ravel_multi_index(tuple(index // 2 for index in indices), self._half_grid.shape)
         others = list(self._voxel_features(voxels, halved, indices))
@@ -153,7 +142,7 @@ class View:
         wide = blur(self._half_linear, 1.2)
         yield (wide, _ring(26, 4.2), _ring(26, far)) if far > 4 else (wide, _ring(14, far))
         yield 4 * halve(np.abs(linear - softened)), _CENTRE, _ring(6, 2)
-        if self._last is None:
+        if self._previous is None:
             return
 
         spread = max(_LEVEL_SPREAD_HU / self.unit_hu, 0.2)
@@ -161,19 +150,19 @@ class View:
         yield likeness, _CENTRE, _ring(14, 1)
         yield blur(likeness, 1.1), _CENTRE, _ring(14, 3)
         if self.stage.region == "border":
-            yield self.last_odds[0] / 4, _CENTRE, _ring(14, 2)
-        yield self._near_chance, _CENTRE, _ring(14, 4)
-        yield blur(self._half_chance, 1.4), _CENTRE, _ring(14, 4)
-        lesion = chance_of(self.last_odds[1])
+            yield self.previous_logits[0] / 4, _CENTRE, _ring(14, 2)
+        yield self._near_probability, _CENTRE, _ring(14, 4)
+        yield blur(self._half_probability, 1.4), _CENTRE, _ring(14, 4)
+        lesion = sigmoid(self.previous_logits[1])
         yield lesion, _CENTRE
         yield blur(halve(lesion), 0.6), _CENTRE, _ring(6, 2)
-        if self._guide is None:
+        if self._guides.landmarks is None:
             return
 
         shape = blur(self._shape.astype(np.float32), 1.2)
         yield shape, _CENTRE, _ring(6, 2)
         yield blur(halve(shape), 1.6), _CENTRE, _ring(6, 3)
-        for atlas_map, unit in ((self._guide.prior, 1.0), (self._guide.sparse, self.unit_hu)):
+        for atlas_map, unit in ((self._guides.prior, 1.0), (self._guides.sparse, self.unit_hu)):
             grid = self._half_grid
             seen = np.zeros(grid.shape, np.float32) if atlas_map is None else resample(atlas_map, grid).array / unit
             yield seen, _CENTRE, _ring(6, 2)
@@ -182,12 +171,12 @@ class View:
         self, voxels: np.ndarray, halved: np.ndarray, indices: tuple[np.ndarray, ...]
     ) -> Iterator[np.ndarray | float]:
         """The features that are not plain offsets: place, local contrast, and profiles across the border."""
-        if self._last is None:
+        if self._previous is None:
             return
         # Steps coarse enough that the figure does not name the scan.
         yield round((self.level_hu - float(np.mean(self._organ.healthy_hu))) / self.unit_hu / 0.7)
-        if self._guide is None:
-            place = (self.grid.points(np.stack(indices, axis=1)) - self._last.centre) / _PLACE_UNIT_MM
+        if self._guides.landmarks is None:
+            place = (self.grid.points(np.stack(indices, axis=1)) - self._previous.centre) / _PLACE_UNIT_MM
         else:
             place = self._place_in_mean_shape[halved]
         yield from place.T
@@ -199,8 +188,8 @@ class View:
         yield from (inside, outside, np.tanh(4 * (self._softened.take(voxels) - inside)))
         yield np.tanh(4 * (self._linear.take(voxels) - (inside + outside) / 2) * np.tanh(4 * (inside - outside)))
 
-        chance, strides = self._near_chance, _strides(self.grid.shape)
-        slope = np.array([chance.take(voxels - stride) - chance.take(voxels + stride) for stride in strides])
+        probability, strides = self._near_probability, _strides(self.grid.shape)
+        slope = np.array([probability.take(voxels - stride) - probability.take(voxels + stride) for stride in strides])
         normal = slope / (np.sqrt(np.square(slope).sum(axis=0)) + 1e-4)
         yield from normal
         for distance in _ALONG_NORMAL:
@@ -208,18 +197,18 @@ class View:
             yield self._contrast.take(there)
             yield (self._linear if abs(distance) < 3 else self._softened).take(there)
             if abs(distance) > 1:
-                yield self._chance.take(there)
+                yield self._probability.take(there)
 
     @cached_property
     def _place_in_mean_shape(self) -> np.ndarray:
-        assert self._guide is not None
-        mean_shape = self._guide.mean_shape / _PLACE_UNIT_MM
-        return landmark_warp(self._half_grid, self._guide.landmarks, mean_shape).points.reshape(-1, 3)
+        landmarks, mean_shape = self._guides.landmarks, self._guides.mean_shape
+        assert landmarks is not None and mean_shape is not None
+        return landmark_warp(self._half_grid, landmarks, mean_shape / _PLACE_UNIT_MM).points.reshape(-1, 3)
 
     @cached_property
     def _local_levels(self) -> list[np.ndarray]:
         """The mean intensity nearby, inside the organ and outside it."""
-        sides = (self._half_chance**3, (1 - self._half_chance) ** 3)
+        sides = (self._half_probability**3, (1 - self._half_probability) ** 3)
         return [self._blur(self._half_linear * side, 1.2) / (self._blur(side, 1.2) + 0.01) for side in sides]
 
     @cached_property
@@ -232,8 +221,8 @@ class View:
         return self._halve(self._linear)
 
     @cached_property
-    def _half_chance(self) -> np.ndarray:
-        return self._halve(self._chance)
+    def _half_probability(self) -> np.ndarray:
+        return self._halve(self._probability)
 
     @cached_property
     def _linear(self) -> np.ndarray:
@@ -250,17 +239,17 @@ class View:
         return np.tanh((self.image.array - np.float32(faint)) / np.float32(max(_SOFT_TISSUE_HU, self.unit_hu / 2.5)))
 
     @cached_property
-    def _chance(self) -> np.ndarray:
-        return chance_of(self.last_odds[0])
+    def _probability(self) -> np.ndarray:
+        return sigmoid(self.previous_logits[0])
 
     @cached_property
-    def _near_chance(self) -> np.ndarray:
-        return self._blur(self._chance, 1.6)
+    def _near_probability(self) -> np.ndarray:
+        return self._blur(self._probability, 1.6)
 
     @cached_property
     def _shape(self) -> np.ndarray:
-        assert self._guide is not None
-        return mesh.rasterise(self._guide.landmarks, self.grid).array
+        assert self._guides.landmarks is not None
+        return mesh.rasterise(self._guides.landmarks, self.grid).array
 
     def _halve(self, values: np.ndarray) -> np.ndarray:
         return resample(Volume(values, self.grid), self._half_grid).array

@@ -1,4 +1,4 @@
-"""Corresponding landmarks: one closed template surface, settled on every training mask."""
+"""Corresponding landmarks: one closed template surface, fitted to every training mask."""
 
 from collections.abc import Sequence
 
@@ -18,14 +18,14 @@ def build_template(outlines: Sequence[Outline]) -> np.ndarray:
     """An evenly meshed mean of a few outlines, grown from a sphere."""
     template = mesh.icosphere()[0]
     for stiffness in (_STIFFNESS[:8:2], _STIFFNESS[:12:2]):
-        shapes = [_settle(_stretched(template, outline), outline, stiffness) for outline in outlines]
+        shapes = [_fit_closest_points(_stretched(template, outline), outline, stiffness) for outline in outlines]
         template = _evened(align_shapes(shapes)[1])
     return template
 
 
 def place_landmarks(template: np.ndarray, outline: Outline) -> np.ndarray:
     """The template's vertices on the outline: stiff at first, so that lobes find lobes, then supple."""
-    return _settle(_stretched(template, outline), outline, _STIFFNESS)
+    return _fit_closest_points(_stretched(template, outline), outline, _STIFFNESS)
 
 
 def group_estimates(shapes: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -37,8 +37,9 @@ def group_estimates(shapes: Sequence[np.ndarray]) -> list[np.ndarray]:
     return list((mean + (rows - mean) @ modes.T @ modes).reshape(len(shapes), -1, 3) + centres)
 
 
-def resettle(estimate: np.ndarray, outline: Outline) -> np.ndarray:
-    return _settle(estimate, outline, _STIFFNESS[9::2])
+def refit(estimate: np.ndarray, outline: Outline) -> np.ndarray:
+    """Landmarks that are already near the outline, fitted onto it."""
+    return _fit_closest_points(estimate, outline, _STIFFNESS[9::2])
 
 
 def _stretched(template: np.ndarray, outline: Outline) -> np.ndarray:
@@ -53,7 +54,7 @@ def _stretched(template: np.ndarray, outline: Outline) -> np.ndarray:
     return (template - template.mean(axis=0)) @ stretch + outline.points.mean(axis=0)
 
 
-def _settle(rest: np.ndarray, outline: Outline, stiffness: np.ndarray) -> np.ndarray:
+def _fit_closest_points(rest: np.ndarray, outline: Outline, stiffness: np.ndarray) -> np.ndarray:
     """Non-rigid closest-point matching that charges for bending the displacement from `rest`."""
     laplacian = sparse.eye_array(len(rest)) - mesh.neighbour_mean()
     bending = laplacian.T @ laplacian

@@ -35,7 +35,7 @@ def first_shape(shapes: ShapeModel, outline: Outline, centre: np.ndarray, scan: 
     return landmarks
 
 
-def settled(shapes: ShapeModel, landmarks: np.ndarray, outline: Outline, scan: Grid) -> np.ndarray:
+def fit_closest_points(shapes: ShapeModel, landmarks: np.ndarray, outline: Outline, scan: Grid) -> np.ndarray:
     """Landmarks that an atlas has carried near a first mask, drawn onto it."""
     for _ in range(4 if len(outline.points) else 0):
         landmarks = iterate(shapes, landmarks, outline_targets(outline, landmarks), 0, scan, DEFAULT).landmarks
@@ -43,7 +43,7 @@ def settled(shapes: ShapeModel, landmarks: np.ndarray, outline: Outline, scan: G
 
 
 def outline_targets(outline: Outline, landmarks: np.ndarray) -> np.ndarray:
-    """Where the learned evidence draws each landmark."""
+    """Where an outline draws each landmark."""
     targets, weights = outline.pull(landmarks, mesh.normals(landmarks))
     return landmarks + mesh.diffuse(weights[:, None] * (targets - landmarks), 1) / mesh.diffuse(weights, 1)[:, None]
 
@@ -54,7 +54,7 @@ def iterate(
     """Move the landmarks to their targets, then let the shape prior refine them.
 
     LRSD-SM keeps small detail, so it does not smooth. Neighbours move together here instead, which keeps the surface
-    from folding. Landmarks beyond the scan have no evidence, and follow the prior.
+    from folding. Landmarks beyond the scan have no target, and follow the prior.
     """
     seen = scan.contains(landmarks)
     moved = landmarks + mesh.diffuse((targets - landmarks) * seen[:, None], 2)

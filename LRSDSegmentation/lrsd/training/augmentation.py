@@ -136,7 +136,7 @@ def _patchiness(sample: Sample, rng: np.random.Generator) -> np.ndarray:
 
 
 def another_patient(sample: Sample, organ: Organ, rng: np.random.Generator, *, diseased: float) -> Sample:
-    """A random build, contrast phase and disease. `diseased` is the chance of synthetic masses."""
+    """A random build, contrast phase and disease. `diseased` is the probability of synthetic masses."""
     grid = sample.image.grid
     if rng.random() < 0.25:
         sample = with_less_fat(sample, rng.uniform(2, 6), rng.uniform(0, 50))

@@ -60,7 +60,7 @@ def measure_folds(
     progress: Progress,
 ) -> Evaluation:
     outcomes: list[Outcome] = []
-    for (taught, left_out), told in each_part(cohort.folds(), progress):
-        model = trained_file(taught, cache, executor, effort, population_only, part(told, 0.0, 0.9))
+    for (training, left_out), told in each_part(cohort.folds(), progress):
+        model = trained_file(training, cache, executor, effort, population_only, part(told, 0.0, 0.9))
         outcomes += measure(left_out, organ, model, settings, cache, executor, part(told, 0.9, 1.0)).outcomes
     return Evaluation(tuple(sorted(outcomes, key=lambda outcome: outcome.case)))

@@ -31,7 +31,7 @@ def find_landmarks(sources: Sequence[Source], executor: Executor, progress: Prog
         for landmarks in executor.map(partial(_place, template, template_key), sources):
             placed.append(landmarks)
             progress("Placing landmarks", 0.1 + 0.7 * len(placed) / len(sources))
-        return list(executor.map(_resettle, sources, correspondence.group_estimates(placed)))
+        return list(executor.map(_refit, sources, correspondence.group_estimates(placed)))
 
     return remembered(cache / key_of("group", [source.key for source in sources]), list[np.ndarray], compute)
 
@@ -41,5 +41,5 @@ def _place(template: np.ndarray, template_key: str, source: Source) -> np.ndarra
     return remembered(path, np.ndarray, lambda: correspondence.place_landmarks(template, source.outline()))
 
 
-def _resettle(source: Source, estimate: np.ndarray) -> np.ndarray:
-    return correspondence.resettle(estimate, source.outline())
+def _refit(source: Source, estimate: np.ndarray) -> np.ndarray:
+    return correspondence.refit(estimate, source.outline())

@@ -17,7 +17,7 @@ _CENTRAL = 0.4
 """The share of a lung's masses that are put against the mediastinum."""
 _AT_AN_END = 0.35
 _ENDS = np.array([(0, 0, 1), (0, 0.3, 1), (0, 1, -1), (0, 1, 0), (0, -1, 0)])
-"""Towards the apex, the back of the base, the back and the front. An opacity there makes no dent."""
+"""Towards the apex, the back of the base, the back and the front. An opacity there makes no concavity."""
 
 
 def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng: np.random.Generator) -> Sample:

@@ -12,7 +12,7 @@ from lrsd.geometry.regions import bounds
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.organs import Organ
-from lrsd.predictors.stages import FINISH
+from lrsd.predictors.stages import REFINEMENT
 from lrsd.runtime.cache import digest, key_of, remembered
 from lrsd.shape.correspondence import OUTLINE_POINTS
 from lrsd.shape.outline import Outline
@@ -77,7 +77,7 @@ class Source:
     def _pack(self) -> _Packed:
         scan = _unpadded(self.case.scan())
         along = np.abs(np.reshape(scan.grid.direction, (3, 3))).argmax(axis=1)
-        grid = Grid.around(scan.grid.corners, np.maximum(np.take(scan.grid.spacing, along), FINISH.spacing))
+        grid = Grid.around(scan.grid.corners, np.maximum(np.take(scan.grid.spacing, along), REFINEMENT.spacing))
         image = resample(scan, grid, window=self.organ.window)
         masks = self.case.masks()
         organ, lesion = (

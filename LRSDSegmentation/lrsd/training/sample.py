@@ -15,7 +15,7 @@ class Sample:
     image: Volume
     organ: np.ndarray
     lesion: np.ndarray
-    """Outside the organ, it marks what may be a mass that the label leaves out. That is taught neither way."""
+    """Outside the organ, it marks what may be a mass that the label leaves out. Training leaves that out."""
     level_hu: float
     lesions_unknown: bool = False
     """The organ may hold lesions that nobody labelled, so `lesion` has the synthetic ones alone."""
@@ -33,7 +33,7 @@ class Sample:
         return replace(self, image=self.image.cropped(box), organ=self.organ[box], lesion=self.lesion[box])
 
     def unsure_of(self, region: Volume) -> "Sample":
-        """With what lies in `region` and outside the organ taught neither way."""
+        """With what lies in `region` and outside the organ left out of training."""
         unsure = resample(region, self.image.grid, fill=0).array * (1 - self.organ)
         return replace(self, lesion=np.maximum(self.lesion, unsure))
 

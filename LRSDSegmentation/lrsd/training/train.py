@@ -15,13 +15,12 @@ from lrsd.geometry.example import Example
 from lrsd.model.card import new_card
 from lrsd.model.model import Model
 from lrsd.organs import Organ
-from lrsd.predictors.cascade import Appearance
+from lrsd.predictors.profiles import train_profiles
 from lrsd.predictors.stages import LEVELS
 from lrsd.runtime.progress import Progress, part, silent
-from lrsd.shape.profiles import train_profiles
 from lrsd.shape.repository import train_shapes
 from lrsd.srdm.training import train_srdm
-from lrsd.training.cascade import train_cascade
+from lrsd.training.cascade import classifiers, train_cascade
 from lrsd.training.landmarks import find_landmarks
 from lrsd.training.preparation import Source
 
@@ -74,11 +73,12 @@ def train_model(
             rounds=rounds,
         )
         progress("Learning the gradient profiles", 0.26)
-        spacings = [level.spacing_at(resolution) for level in LEVELS]
+        spacings = [level.at(resolution).spacing for level in LEVELS]
         profiles = train_profiles(examples(spacings[-1]), spacings)
 
-        model = Model(organ, f"{organ.name}, {count} scans", shapes, atlas, profiles, srdm, Appearance(resolution, {}))
-        appearance = train_cascade(
+        name = f"{organ.name}, {count} scans"
+        model = Model(organ, name, resolution, shapes, atlas, srdm, profiles, **classifiers(resolution, {}))
+        model = train_cascade(
             model, sources[:count], landmarks[:count], executor=workers, effort=effort, progress=part(progress, 0.28, 1)
         )
     patients = len({case.patient for case in cases[:count]})
@@ -86,4 +86,4 @@ def train_model(
     card = new_card(
         organ, scans=count, patients=patients, masks_only=len(cases) - count, resolution=resolution, credit=credit
     )
-    return replace(model, appearance=appearance, card=card).sealed()
+    return replace(model, card=card).sealed()

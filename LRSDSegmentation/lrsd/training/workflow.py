@@ -79,7 +79,7 @@ def train(
     left_out = _left_out(dataset, cohort, segment) if measure else None
     folds = cohort.folds() if measure and left_out is None else []
     if population_only:
-        _check_population([cohort, *(taught for taught, _ in folds)])
+        _check_population([cohort, *(training for training, _ in folds)])
 
     failure = None
     trained_at = 0.35 if folds else 0.95
@@ -119,10 +119,10 @@ def write_population_copy(model: str | Path, output: str | Path, *, replace: boo
     return copies
 
 
-def _left_out(dataset: Path, taught: Cohort, segment: str | None) -> Cohort | None:
+def _left_out(dataset: Path, training: Cohort, segment: str | None) -> Cohort | None:
     """The Ts cases of patients who are not also in Tr. Most data sets have none with labels."""
     try:
-        cohort = Cohort.find(dataset, taught.organs, "Ts", segment).unseen_in(taught)
+        cohort = Cohort.find(dataset, training.organs, "Ts", segment).unseen_in(training)
         check_labels(cohort, silent)
     except NoCasesError:
         return None

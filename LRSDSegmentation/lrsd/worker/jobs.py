@@ -9,7 +9,7 @@ from pathlib import Path
 from lrsd import api
 from lrsd.errors import InputError, LrsdError
 from lrsd.io.scan import Scan, checked_scan
-from lrsd.pipeline.search import Search, SearchState
+from lrsd.pipeline.runner import Search, SearchState
 from lrsd.runtime.progress import part
 from lrsd.worker import messages
 
@@ -107,7 +107,7 @@ class Worker:
                 until == "step" or (until == "level" and level_done) or self._requests.waiting()
             ):
                 return messages.Paused()
-        self._progress("Finishing the border and looking for lesions", _SEARCH_ENDS)
+        self._progress("Refining the border and looking for lesions", _SEARCH_ENDS)
         return messages.Finished(api.finish_searches(run.scan, run.searches, run.steps[-1], run.label))
 
     def _reach(self, run: _Run, states: tuple[SearchState, ...]) -> None:

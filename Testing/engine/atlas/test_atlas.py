@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from lrsd.atlas import fitting
-from lrsd.atlas.fitting import first_mask, fit_atlas, healthy_image
+from lrsd.atlas.fitting import first_mask, fit_atlas
 from lrsd.atlas.groupwise import place
 from lrsd.atlas.likelihood import Gaussian
+from lrsd.atlas.matching import healthy_image
 from lrsd.atlas.training import train_atlas
 from lrsd.geometry.masks import clean
 from lrsd.geometry.mesh import rasterise

@@ -10,6 +10,7 @@ from lrsd.model.files import BUNDLED, load_models, save_models
 from lrsd.model.population import population_copy
 from lrsd.model.schema import MODELS
 from lrsd.organs import ORGANS
+from lrsd.predictors.predictor import Guides
 
 
 @pytest.mark.parametrize("organ", ORGANS)
@@ -55,6 +56,24 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
 
 
 def test_a_model_without_all_its_classifiers_is_refused(liver_model, tmp_path):
-    save_models([replace(liver_model, appearance=replace(liver_model.appearance, committees={}))], tmp_path / "a.lrsd")
-    with pytest.raises(ModelError, match="damaged"):
-        load_models("liver", tmp_path / "a.lrsd")
+    for change in (
+        {"lesions": replace(liver_model.cascade.refinement, ensemble=())},
+        {"cascade": replace(liver_model.cascade, levels=liver_model.cascade.levels[:2])},
+    ):
+        save_models([replace(liver_model, **change)], tmp_path / "a.lrsd")
+        with pytest.raises(ModelError, match="damaged"):
+            load_models("liver", tmp_path / "a.lrsd")
+
+
+def test_a_models_stages_come_from_its_file(liver_model, patient, tmp_path):
+    first = liver_model.cascade.locate
+    cascade = replace(liver_model.cascade, locate=replace(first, stage=replace(first.stage, spacing=9.0)))
+    save_models([replace(liver_model, cascade=cascade)], tmp_path / "a.lrsd")
+    (model,) = load_models("liver", tmp_path / "a.lrsd")
+    assert model.cascade.locate.predict(model.subject(patient.scan), Guides()).organ.grid.spacing == (9.0, 9.0, 9.0)
+
+
+@pytest.mark.parametrize("change", [{"spacing": 1e-3}, {"spacing": float("nan")}, {"band": 1e6}, {"reach": 10**6}])
+def test_a_stage_that_would_need_a_vast_grid_is_refused(liver_model, change):
+    with pytest.raises(ValueError, match="out of range"):
+        replace(liver_model.cascade.locate.stage, **change)

@@ -14,9 +14,9 @@ from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.model.files import load_models
 from lrsd.organs import RIGHT_LUNG
-from lrsd.pipeline import verdict
-from lrsd.pipeline.search import fit_organ
-from lrsd.shape.dents import find_dents, usual_organ
+from lrsd.pipeline import check, refinement
+from lrsd.pipeline.runner import Search
+from lrsd.shape.concavities import find_concavities, usual_organ
 from lrsd.training.masses import with_opacities, with_opacity
 from lrsd.training.sample import Sample
 
@@ -62,26 +62,26 @@ def test_a_lung_of_any_density_and_size_can_be_given_opacities(seed, level_hu, r
     assert np.isfinite(sick.image.array).all()
 
 
-def dents_of(mask, air, others):
+def concavities_of(mask, air, others):
     image = round_lung(air).image
-    return find_dents(image, Volume(mask, GRID), SPHERE, SPHERE, others, least_share=0.86)
+    return find_concavities(image, Volume(mask, GRID), SPHERE, SPHERE, others, least_share=0.86)
 
 
 @pytest.mark.parametrize("centre", [(60, 0, 0), (0, -60, 0), (0, 0, 0)])
-def test_a_mass_that_the_label_goes_round_is_a_dent(centre):
+def test_a_mass_that_the_label_goes_round_is_a_concavity(centre):
     mass = ball(centre, 25)
     mask = ball(0, 80) & ~mass
-    dents = dents_of(mask, mask, usual_organ(SPHERE, [SPHERE, 1.2 * SPHERE + 30]))
-    found = resample(dents, GRID).array > 0.5
+    concavities = concavities_of(mask, mask, usual_organ(SPHERE, [SPHERE, 1.2 * SPHERE + 30]))
+    found = resample(concavities, GRID).array > 0.5
     assert found[mass & ball(0, 65)].mean() > 0.9
     assert found[~ball(centre, 32)].sum() == 0
 
 
-def test_air_and_a_groove_that_others_have_too_are_no_dents():
+def test_air_and_a_groove_that_others_have_too_are_no_concavities():
     whole = ball(0, 80)
     mask = whole & ~ball((60, 0, 0), 25)
-    assert not dents_of(mask, whole, Volume(whole.astype(np.float32), GRID)).array.any()
-    assert not dents_of(mask, mask, Volume(0.7 * whole + 0.3 * mask, GRID)).array.any()
+    assert not concavities_of(mask, whole, Volume(whole.astype(np.float32), GRID)).array.any()
+    assert not concavities_of(mask, mask, Volume(0.7 * whole + 0.3 * mask, GRID)).array.any()
 
 
 @pytest.fixture(scope="module")
@@ -96,31 +96,31 @@ def chest(lungs):
 
 @pytest.fixture(scope="module")
 def findings(lungs, chest):
-    with pytest.MonkeyPatch.context() as patch:
-        seen, judge = [], verdict.judge
-        patch.setattr(verdict, "judge", lambda found: seen.append(found) or judge(found))
-        fit_organ(chest.scan, lungs[0])
-    return seen[0]
+    search = Search(chest.scan, lungs[0])
+    *_, end = search.states(search.first)
+    return check.Findings(search.run, end.estimate, refinement.by_cascade(search.run, end.estimate))
 
 
 def test_a_lung_takes_its_mass_in(chest, findings):
-    mask = chest.scan.with_array(resample(findings.final.organ, chest.scan.grid, fill=-1).array > 0)
+    mask = chest.scan.with_array(resample(findings.border.solid.organ, chest.scan.grid, fill=-1).array > 0)
     assert compare(mask, chest.scan.with_array(chest.labels.array == 1)).jaccard > 90
     assert mask.array[chest.tumour.array].mean() > 0.95
-    assert findings.dent is None
+    assert findings.concavity is None
 
 
 def test_a_result_that_leaves_a_mass_out_is_doubtful_at_that_place(findings):
-    landmarks, scan, odds = findings.landmarks, findings.scan, findings.final.organ
+    landmarks, scan, logits = findings.estimate.landmarks, findings.run.subject.windowed, findings.border.solid.organ
     outermost = landmarks[:, 0] < landmarks[:, 0].min() + 25
     wall = np.linalg.norm(landmarks[outermost] - landmarks.mean(axis=0), axis=1).argmin()
     centre = landmarks[outermost][wall] + np.array([18, 0, 0])
+    with_mass = scan.with_array(np.where(ball(centre, 28, scan.grid), np.float32(TISSUE_HU), scan.array))
+    without = logits.with_array(np.where(ball(centre, 28, logits.grid), -8, logits.array))
     missed = replace(
         findings,
-        scan=scan.with_array(np.where(ball(centre, 28, scan.grid), np.float32(TISSUE_HU), scan.array)),
-        final=replace(findings.final, organ=odds.with_array(np.where(ball(centre, 28, odds.grid), -8, odds.array))),
+        run=replace(findings.run, subject=replace(findings.run.subject, windowed=with_mass)),
+        border=replace(findings.border, solid=replace(findings.border.solid, organ=without)),
     )
-    assert any("mass that was left out" in reason for reason in verdict.judge(missed).reasons)
+    assert any("mass that was left out" in reason for reason in check.verdict_on(missed).reasons)
     distance = np.linalg.norm(landmarks - centre, axis=1)
-    assert findings.doubt[distance < 22].max() < 0.3 < 0.6 < missed.doubt[distance < 22].max()
-    assert np.allclose(missed.doubt[distance > 70], findings.doubt[distance > 70], atol=0.01)
+    assert findings.uncertainty[distance < 22].max() < 0.3 < 0.6 < missed.uncertainty[distance < 22].max()
+    assert np.allclose(missed.uncertainty[distance > 70], findings.uncertainty[distance > 70], atol=0.01)

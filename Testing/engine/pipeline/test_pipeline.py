@@ -10,7 +10,7 @@ from lrsd.geometry import mesh
 from lrsd.geometry.metrics import compare
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Volume
-from lrsd.pipeline.search import Search, fit_organ
+from lrsd.pipeline.runner import Search, fit_organ
 from lrsd.settings import DEFAULT
 
 

@@ -6,11 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from lrsd.geometry.denoising import denoise
 from lrsd.geometry.mesh import normals
+from lrsd.organs import LIVER
+from lrsd.predictors.prediction import Prediction
+from lrsd.predictors.predictor import Guides, Subject
+from lrsd.predictors.profiles import train_profiles
 from lrsd.settings import DEFAULT, Settings
 from lrsd.shape.priors import refine
-from lrsd.shape.profiles import profile_targets, train_profiles
 from lrsd.shape.repository import train_shapes
 from support.population import SPHERE, bump, example, examples, shape
 
@@ -93,5 +95,7 @@ def test_a_few_shapes_make_a_working_model(count, chosen):
 @pytest.mark.parametrize("off_mm", [-8.0, 8.0])
 def test_profiles_draw_landmarks_to_the_border_from_either_side(off_mm):
     profiles, new = train_profiles(examples(6), [4.0, 3.0]), example(100, level_hu=50.0)
-    targets = profile_targets(profiles, denoise(new.image), new.landmarks + off_mm * SPHERE, 0)
+    located = Prediction.of_shape(new.landmarks, new.image.grid, 6.0, 50.0, logit=4.0)
+    guides = Guides(located, new.landmarks + off_mm * SPHERE)
+    targets = profiles[0].predict(Subject(LIVER, new.image, new.image), guides).targets
     assert np.abs(np.sum((targets - new.landmarks) * normals(new.landmarks), axis=1)).mean() < 1

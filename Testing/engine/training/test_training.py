@@ -20,10 +20,11 @@ from lrsd.export.folder import write_result
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.model.files import load_models
 from lrsd.organs import LIVER, RIGHT_LUNG, Organ
+from lrsd.predictors import stages
 from lrsd.runtime import cache
 from lrsd.runtime.progress import silent
 from lrsd.settings import DEFAULT
-from lrsd.training import augmentation, lessons, runs, workflow
+from lrsd.training import augmentation, rows, runs, workflow
 from lrsd.training.new_organ import measured_organ
 from lrsd.training.preparation import Source
 from lrsd.training.sample import Sample
@@ -82,34 +83,34 @@ def test_lesions_are_unknown_only_for_an_organ_that_has_lesion_labels(dataset, t
     assert unknown(LIVER, "unlabelled")
 
 
-def test_an_unlabelled_tumour_or_a_dent_gives_no_rows_while_synthetic_masses_and_the_border_do():
+def test_an_unlabelled_tumour_or_a_concavity_gives_no_rows_while_synthetic_masses_and_the_border_do():
     grid = Grid((30, 30, 50), (2.0, 2.0, 2.0), (0.0, 0.0, 0.0))
     organ, tumour, mass = np.zeros((3, *grid.shape), np.float32)
     organ[4:26, 4:26, 4:46], organ[5:25, 5:25, 5:45] = 0.6, 1
     tumour[10:20, 10:20, 10:20] = mass[10:20, 10:20, 30:40] = 1
     sample = Sample(Volume(200 * organ - 100 - 60 * (tumour + mass), grid), organ, mass, 100.0)
-    view = SimpleNamespace(
-        stage=lessons.LESSONS[0].stages[0],
+    features = SimpleNamespace(
+        stage=stages.LOCATE,
         grid=grid,
         voxels=np.arange(organ.size),
-        features=lambda at: np.stack(np.unravel_index(at, grid.shape)),
+        of=lambda at: np.stack(np.unravel_index(at, grid.shape)),
     )
 
-    def taught(sample):
-        pupil = lessons._Pupil(2.0, {}, sample, LIVER, lessons.LESSONS[0], organ.size, np.random.default_rng(0))
-        rows = np.zeros(grid.shape, bool)
-        rows[*pupil._note(view).features.T.astype(int)] = True
-        return rows
+    def trained_on(sample):
+        chosen = rows.voxel_rows(features, sample, LIVER, organ.size, np.random.default_rng(0))
+        used = np.zeros(grid.shape, bool)
+        used[*chosen.features.T.astype(int)] = True
+        return used
 
-    assert taught(sample).all()
-    rows = taught(replace(sample, lesions_unknown=True))
-    assert not rows[11:19, 11:19, 11:19].any()
-    assert rows[(organ < 1) | (mass > 0)].all()
-    assert rows.sum() > organ.size - 1.5 * tumour.sum()
+    assert trained_on(sample).all()
+    used = trained_on(replace(sample, lesions_unknown=True))
+    assert not used[11:19, 11:19, 11:19].any()
+    assert used[(organ < 1) | (mass > 0)].all()
+    assert used.sum() > organ.size - 1.5 * tumour.sum()
 
     across_border = np.zeros(grid.shape, bool)
     across_border[:8, 10:20, 10:20] = True
-    assert np.array_equal(~taught(sample.unsure_of(Volume(across_border, grid))), across_border & (organ == 0))
+    assert np.array_equal(~trained_on(sample.unsure_of(Volume(across_border, grid))), across_border & (organ == 0))
 
 
 def test_a_cases_key_tells_which_labels_are_lesions(dataset):

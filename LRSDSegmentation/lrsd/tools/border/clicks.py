@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lrsd.geometry.pieces import body, cavities
+from lrsd.geometry.masks import cavities, main_components
 from lrsd.geometry.regions import bounds, hull, nearest_voxel, overlap, reframe, stamp, tight, union
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Triple, Volume
@@ -108,10 +108,10 @@ class Corrector:
         source, target = overlap(score.grid, cut.grid)
         cut.array[target] = score.array[source] > 0
         np.copyto(cut.array, old.array, where=locked.array | reframe(_pins(old, held), old.grid).array)
-        new = body(cut, self.scan_grid, locked)
+        new = main_components(cut, self.scan_grid, locked)
         # A piece that only an earlier point vouches for stays.
         if stranded := [point for point in held if not value_at(new, point) and gap_mm(new, 1, point) > _SEAM_MM]:
-            new = body(cut, self.scan_grid, locked, reframe(_pins(old, stranded), old.grid))
+            new = main_components(cut, self.scan_grid, locked, reframe(_pins(old, stranded), old.grid))
         stamp(new, cavities(new), True)
         np.copyto(new.array, old.array, where=locked.array)
         return new

@@ -1,12 +1,14 @@
-"""The dents that masses leave in a lung's mask when they are left out of it.
+"""The concavities that masses leave in a lung's mask when they are left out of it.
 
-In a training label, such a dent would set a classifier against every real tumour. In a result, it is a cause for doubt.
+In a training label, such a concavity would set a classifier against every real tumour. In a result, it makes the
+verdict doubtful.
 """
 
 import numpy as np
 from scipy import ndimage
 
 from lrsd.geometry import mesh
+from lrsd.geometry.masks import components
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.transforms import Affine
 from lrsd.geometry.volume import Grid, Volume
@@ -14,7 +16,7 @@ from lrsd.geometry.volume import Grid, Volume
 DENSE_HU = -300.0
 _SPACING_MM = 5.0
 _BALL_MM = 40.0
-"""A dent is where a ball of this radius cannot reach from outside."""
+"""A concavity is where a ball of this radius cannot reach from outside."""
 _USUAL_VOXEL = 0.6
 _LEAST_ML = 2.0
 
@@ -26,10 +28,10 @@ def usual_organ(mean_shape: np.ndarray, shapes: np.ndarray) -> Volume:
     return Volume(np.array(masks, np.float32).mean(axis=0), grid)
 
 
-def find_dents(
+def find_concavities(
     scan: Volume, mask: Volume, landmarks: np.ndarray, mean_shape: np.ndarray, usual: Volume, *, least_share: float
 ) -> Volume:
-    """Thick dents and holes in `mask` that are full of tissue, where `least_share` of patients have organ.
+    """Thick concavities and holes in `mask` that are full of tissue, where `least_share` of patients have organ.
 
     That share passes over most of the grooves that the aorta, the heart and the hilum make in every lung.
     """
@@ -40,7 +42,7 @@ def find_dents(
     share = np.zeros(grid.shape, np.float32)
     share[hollow] = usual.at(Affine.between(landmarks, mean_shape).apply(grid.points(np.argwhere(hollow))))
     dense = resample(scan, grid).array > DENSE_HU
-    parts = ndimage.label(ndimage.binary_opening(dense & (share > _USUAL_VOXEL)))[0]
+    parts = components(ndimage.binary_opening(dense & (share > _USUAL_VOXEL)))
     sizes = np.bincount(parts.ravel())
     kept = (sizes * grid.voxel_ml >= _LEAST_ML) & (np.bincount(parts.ravel(), share.ravel()) > least_share * sizes)
     kept[0] = False

@@ -12,6 +12,7 @@ from lrsd.geometry.example import Example
 from lrsd.geometry.mesh import diffuse, icosphere, normals
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Volume
+from lrsd.predictors.predictor import Guides, Subject
 from lrsd.solvers.statistics import patient_shares
 
 _SAMPLES = 9
@@ -26,10 +27,28 @@ _FLAT_HU = 1.0
 """Added to a profile's total change. More would make even tissue a cheap match, and draw the surface inwards."""
 _COST_OF_A_STEP = 0.04
 _SHRINKAGE = 0.1
+_MARGIN_MM = 50.0
 
 
 @dataclass(frozen=True)
-class LevelProfiles:
+class NormalLogits:
+    """Logits of the border's position along each landmark's normal."""
+
+    landmarks: np.ndarray
+    offsets_mm: np.ndarray
+    logits: np.ndarray
+    """`[landmarks, offsets]`."""
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The likeliest position for each landmark."""
+        return self.landmarks + self.offsets_mm[self.logits.argmax(axis=1), None] * normals(self.landmarks)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """The profiles at one level of the pyramid."""
+
     step_mm: float
     means: np.ndarray
     """`[2562, 19]`."""
@@ -39,13 +58,19 @@ class LevelProfiles:
     Twenty scans cannot give a covariance of 19 samples, so the landmarks of a patch share one.
     """
 
+    def predict(self, subject: Subject, guides: Guides) -> NormalLogits:
+        """How well the denoised scan matches each landmark's profile, at each position along its normal."""
+        assert guides.previous is not None and guides.landmarks is not None
+        image = subject.denoised(Grid.around(guides.previous.points, self.step_mm / _STEP_VOXELS, _MARGIN_MM))
+        candidates = _profiles(image, guides.landmarks, self.step_mm, _POSITIONS)
+        whitened = (candidates - self.means[:, None]) @ self.whitening[_patches()].astype(np.float32)
+        steps = np.arange(-_POSITIONS, _POSITIONS + 1)
+        # Neighbours pool their costs, as one profile alone is easily misled.
+        costs = diffuse(np.log1p(np.square(whitened).sum(axis=2)), 5) + _COST_OF_A_STEP * np.abs(steps)
+        return NormalLogits(guides.landmarks, self.step_mm * steps, -costs)
 
-@dataclass(frozen=True)
-class Profiles:
-    levels: tuple[LevelProfiles, ...]
 
-
-def train_profiles(examples: Iterable[Example], spacings: Sequence[float]) -> Profiles:
+def train_profiles(examples: Iterable[Example], spacings: Sequence[float]) -> tuple[Profiles, ...]:
     """One model for each level of the pyramid, whose voxel sizes are `spacings`."""
     patients, profiles = [], []
     for example in examples:
@@ -53,18 +78,7 @@ def train_profiles(examples: Iterable[Example], spacings: Sequence[float]) -> Pr
         profiles.append([_of_example(example, spacing) for spacing in spacings])
     shares = patient_shares(patients)
     by_level = zip(spacings, np.swapaxes(profiles, 0, 1), strict=True)
-    return Profiles(tuple(_summary(_STEP_VOXELS * spacing, samples, shares) for spacing, samples in by_level))
-
-
-def profile_targets(profiles: Profiles, image: Volume, landmarks: np.ndarray, level: int) -> np.ndarray:
-    """For each landmark, the place along its normal where the denoised `image` best matches its profile."""
-    model = profiles.levels[level]
-    candidates = _profiles(image, landmarks, model.step_mm, _POSITIONS)
-    costs = np.square((candidates - model.means[:, None]) @ model.whitening[_patches()].astype(np.float32)).sum(axis=2)
-    # Neighbours pool their evidence, as one profile alone is easily misled.
-    steps = np.arange(-_POSITIONS, _POSITIONS + 1)
-    best = (diffuse(np.log1p(costs), 5) + _COST_OF_A_STEP * np.abs(steps)).argmin(axis=1)
-    return landmarks + model.step_mm * steps[best, None] * normals(landmarks)
+    return tuple(_summary(_STEP_VOXELS * spacing, samples, shares) for spacing, samples in by_level)
 
 
 def _of_example(example: Example, spacing: float) -> np.ndarray:
@@ -81,7 +95,7 @@ def _profiles(image: Volume, landmarks: np.ndarray, step_mm: float, positions: i
     return windows / (np.abs(windows).sum(axis=2, keepdims=True) + _FLAT_HU)
 
 
-def _summary(step_mm: float, samples: np.ndarray, shares: np.ndarray) -> LevelProfiles:
+def _summary(step_mm: float, samples: np.ndarray, shares: np.ndarray) -> Profiles:
     means = diffuse(np.tensordot(shares, samples, 1), 1)
     deviations = (samples - means) * np.sqrt(shares)[:, None, None]
     scatter = diffuse(np.einsum("kna,knb->nab", deviations, deviations).reshape(len(means), -1), 4)
@@ -89,11 +103,11 @@ def _summary(step_mm: float, samples: np.ndarray, shares: np.ndarray) -> LevelPr
     variances, vectors = np.linalg.eigh(covariances.reshape(-1, _LENGTH, _LENGTH))
     variances += _SHRINKAGE * variances.mean(axis=1, keepdims=True) + 1e-6
     whitening = vectors / np.sqrt(variances)[:, None]
-    return LevelProfiles(step_mm, means.astype(np.float16), whitening.astype(np.float16))
+    return Profiles(step_mm, means.astype(np.float16), whitening.astype(np.float16))
 
 
 @cache
 def _patches() -> np.ndarray:
-    """For each landmark, the nearest of the icosphere's first vertices. The nudge settles ties alike everywhere."""
+    """For each landmark, the nearest of the icosphere's first vertices. The nudge breaks ties alike everywhere."""
     sphere = icosphere()[0]
     return ((sphere + np.array([1, 2.3, 3.7]) * 1e-4) @ sphere[:_PATCHES].T).argmax(axis=1)

@@ -1,6 +1,6 @@
 """Rebuild the models that come with the package, with their cards.
 
-python Testing/build_bundled_models.py ../shared/data --cache ~/lrsd-cache
+python -m lrsd.training.bundled ../shared/data --cache ~/lrsd-cache
 
 The full models, which hold patients' images and must not be shared, stay in the cache as ORGAN-full.lrsd.
 """
@@ -9,9 +9,9 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-import lrsd
 from lrsd.model.card import with_credit
 from lrsd.model.files import BUNDLED, load_models, save_models
+from lrsd.training.workflow import train
 
 LIVER = """\
 Medical Segmentation Decathlon, Task03 Liver. The labels are that data set's own. Licence: CC BY-SA 4.0, which this
@@ -26,7 +26,7 @@ TCIA Lung CT Segmentation Challenge (LCTSC). The labels are that data set's own,
 Licence: CC BY 3.0, which this model carries too. Yang et al. (2017), doi:10.7937/K9/TCIA.2017.3R3FVZ08.
 
 - The training scans are second-hand copies with 5 mm voxels. Small nodules are below what the model sees.
-- Their labels mostly leave tumours out, so training skips the dents that those leave. The masses and consolidations
+- Their labels mostly leave tumours out, so training skips the concavities they leave. The masses and consolidations
   that the model learned from are synthetic.
 - Accuracy was measured on TCIA NSCLC-Radiomics (CC BY-NC 3.0; Aerts et al. 2014, doi:10.7937/K9/TCIA.2015.PF0M9REI),
   which was not trained on. Settings were chosen on two of its five scans, lung1_003 and lung1_008."""
@@ -34,7 +34,7 @@ SOURCES = {"liver": ("liver", LIVER, 1.0), "right-lung": ("lung", LUNG, 3.0), "l
 """The data set, its credit and the effort. The lungs' masses are all synthetic, so more of them help."""
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True)
@@ -44,8 +44,8 @@ def main():
         folder, credit, effort = SOURCES[organ]
         full, bundled = options.cache / f"{organ}-full.lrsd", BUNDLED / f"{organ}.lrsd"
         shared = {"organ": organ, "cache": options.cache, "effort": effort, "replace": True}
-        lrsd.train(options.data / folder, full, measure=False, **shared)
-        lrsd.train(options.data / folder, bundled, population_only=True, **shared)
+        train(options.data / folder, full, measure=False, **shared)
+        train(options.data / folder, bundled, population_only=True, **shared)
         (model,) = load_models(organ, bundled)
         save_models([replace(with_credit(model, credit), name=f"bundled {organ}")], bundled)
         print(f"{bundled.name}: {bundled.stat().st_size / 1e6:.1f} MB")

@@ -1,0 +1,185 @@
+"""Check: the verdict on a result, and the uncertainty of its surface.
+
+An atlas always returns a shape, so every result must earn its verdict.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lrsd.errors import OrganNotFoundError
+from lrsd.geometry import mesh
+from lrsd.geometry.masks import largest_component
+from lrsd.geometry.regions import volume_ml
+from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.volume import Volume
+from lrsd.io.hounsfield import AIR
+from lrsd.model.model import Model
+from lrsd.pipeline.fit import Verdict
+from lrsd.pipeline.run import Border, Estimate, Run
+from lrsd.predictors.prediction import Prediction
+from lrsd.shape.alignment import similarity
+from lrsd.shape.concavities import find_concavities, usual_organ
+from lrsd.shape.repository import DRAWN_SHAPES
+from lrsd.solvers.statistics import draw
+
+_FLIPS = ("left and right", "front and back", "head and feet")
+_FLIPPED_LOGIT = 0.02
+_LEAST_FOUND = 0.01
+_USUAL_SIZES = (0.3, 2.4)
+"""As multiples of the mean shape's volume."""
+_DOUBTFUL_DISAGREEMENT, _GRAVE_DISAGREEMENT, _HOPELESS_DISAGREEMENT = 0.48, 0.65, 1.3
+_LARGE_BURDEN, _DOUBTFUL_DISAGREEMENT_WITH_MASS = 0.08, 0.39
+"""A neighbour's mass passes for the organ's own with little disagreement, so a large mass has a stricter bound."""
+_SHAPE_ERROR_MM, _MANY_MODES = 7.5, 30
+"""A shape model with fewer modes misses ordinary shapes by more."""
+_CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
+"""As shares of the surface."""
+_LARGE_CONCAVITY_ML, _CONCAVITY_SHARE = 20.0, 0.83
+"""Most of the concavities that the aorta and the hilar vessels make are smaller."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The signs that a result may be wrong."""
+
+    run: Run
+    estimate: Estimate
+    border: Border
+
+    @property
+    def model(self) -> Model:
+        return self.run.model
+
+    @property
+    def landmarks(self) -> np.ndarray:
+        return self.estimate.landmarks
+
+    @cached_property
+    def uncertainty(self) -> np.ndarray:
+        probability = self.border.predicted.probability
+        unclear = smooth(probability.with_array(4 * probability.array * (1 - probability.array)), 5.0).at(
+            self.landmarks
+        )
+        if self.concavity is not None:
+            unclear += 2 * smooth(self.concavity, 5.0).at(self.landmarks)
+        return np.clip(mesh.diffuse(2.5 * (unclear - 0.1) + self.estimate.sparse / 8, 1), 0, 1).astype(np.float32)
+
+    @cached_property
+    def _mask(self) -> Volume:
+        return self.border.solid.organ.with_array(self.border.solid.organ.array > 0)
+
+    @cached_property
+    def size(self) -> float:
+        """The volume, as a multiple of the usual one."""
+        return float(self._mask.array.sum()) * self._mask.grid.voxel_ml / mesh.enclosed_ml(self.model.shapes.mean)
+
+    @cached_property
+    def disagreement(self) -> float:
+        """How far the stages are from the result. Where they are uncertain or differ, it is often wrong."""
+        grid = self.estimate.located.coarse.organ.grid
+        mask = resample(self._mask, grid, fill=0).array
+
+        def distance(prediction: Prediction) -> float:
+            probability = resample(prediction.without_islands, grid, fill=0).array
+            return 1 - float(np.minimum(mask, probability).sum() / max(np.maximum(mask, probability).sum(), 1))
+
+        located, coarse = distance(self.estimate.located.rough), distance(self.estimate.located.coarse)
+        # A bare shape has no last stage to agree with, and is further from the others for want of detail.
+        return located / 2 + coarse + (4 * distance(self.border.predicted) if self.border.follows_prediction else 0.06)
+
+    @cached_property
+    def burden(self) -> float:
+        """The share of the result that is taken for lesion."""
+        return float(np.mean(self.border.solid.lesion.array[self._mask.array] > 0))
+
+    @cached_property
+    def concavity(self) -> Volume | None:
+        """The largest concavity that may hold a mass, if it is large. Only in a lung does its density tell."""
+        if not self.model.organ.holds_air:
+            return None
+        shapes = self.model.shapes
+        usual = usual_organ(shapes.mean, draw(shapes.mean, shapes.modes, DRAWN_SHAPES))
+        concavities = find_concavities(
+            self.run.subject.windowed, self._mask, self.landmarks, shapes.mean, usual, least_share=_CONCAVITY_SHARE
+        )
+        largest = concavities.with_array(largest_component(concavities.array))
+        return largest if volume_ml(largest) >= _LARGE_CONCAVITY_ML else None
+
+    @cached_property
+    def flipped(self) -> np.ndarray:
+        return self.run.predict(self.model.orientation, self.run.guides(self.estimate))
+
+    @cached_property
+    def shape_error(self) -> float:
+        """The millimetres, at the usual size, by which the shape model's modes miss the landmarks."""
+        shapes = self.model.shapes
+        shape = similarity(shapes.mean, self.landmarks).undo(self.landmarks) - shapes.mean
+        modes = shapes.modes.reshape(len(shapes.modes), shape.size)
+        scores = np.clip(modes @ shape.ravel() / np.square(modes).sum(axis=1), -2.5, 2.5)
+        return float(np.sqrt(3 * np.mean(np.square(shape.ravel() - scores @ modes))))
+
+    @cached_property
+    def cut_off(self) -> float:
+        """The share of the surface that the scan's edge, or that of its reconstruction circle, hides."""
+        beyond = self.landmarks + np.reshape([2.0, 5.0, 9.0], (3, 1, 1)) * mesh.normals(self.landmarks)
+        padded = (self.run.subject.scan.at(beyond[1:]) <= AIR).all(axis=0)
+        return float(np.mean(padded | ~self.run.subject.scan.grid.contains(beyond[0])))
+
+
+@dataclass(frozen=True)
+class Checked:
+    verdict: Verdict
+    uncertainty: np.ndarray
+    """At each landmark, from 0 to 1."""
+
+
+def check_result(run: Run, estimate: Estimate, border: Border) -> Checked:
+    findings = Findings(run, estimate, border)
+    return Checked(verdict_on(findings), findings.uncertainty)
+
+
+def require_found(prediction: Prediction, model: Model) -> Prediction:
+    """The prediction, or a refusal if it holds next to no organ."""
+    if prediction.volume_ml < _LEAST_FOUND * mesh.enclosed_ml(model.shapes.mean) or not len(prediction.outline.points):
+        raise _not_found(model)
+    return prediction
+
+
+def verdict_on(findings: Findings) -> Verdict:
+    """The verdict on a result, or a refusal if what was found is no organ."""
+    name = findings.model.organ.title.lower()
+    whole_size = findings.size / max(1 - findings.cut_off, 0.1) ** 2
+    if findings.disagreement > _HOPELESS_DISAGREEMENT or (
+        whole_size < _USUAL_SIZES[0] and findings.disagreement > _GRAVE_DISAGREEMENT
+    ):
+        raise _not_found(findings.model)
+
+    reasons = [
+        f"The anatomy fits better with {ends} swapped. Check the scan's orientation."
+        for ends, logit in zip(_FLIPS, findings.flipped, strict=True)
+        if logit > _FLIPPED_LOGIT
+    ]
+    if findings.disagreement > _DOUBTFUL_DISAGREEMENT:
+        reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")
+    elif findings.burden > _LARGE_BURDEN and findings.disagreement > _DOUBTFUL_DISAGREEMENT_WITH_MASS:
+        reasons.append(f"There is a large mass. Check how much of it belongs to the {name}.")
+    if findings.concavity is not None:
+        reasons.append(f"Solid tissue bulges deep into the {name}. Check whether it is a mass that was left out.")
+    if findings.shape_error > _SHAPE_ERROR_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
+        reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
+    if whole_size < _USUAL_SIZES[0]:
+        reasons.append(f"The {name} is unusually small. Part of it may have been missed.")
+    if findings.size > _USUAL_SIZES[1]:
+        reasons.append(f"The {name} is unusually large. A neighbour may have been taken in.")
+    if findings.cut_off > _MOSTLY_CUT_OFF:
+        reasons.append(f"Much of the {name} lies outside the scan.")
+    return Verdict("doubtful" if reasons else "good", tuple(reasons), incomplete=findings.cut_off > _CUT_OFF)
+
+
+def _not_found(model: Model) -> OrganNotFoundError:
+    return OrganNotFoundError(
+        f"No {model.organ.title.lower()} was found in this scan. Check the choice of organ and the scan's "
+        "orientation. If the organ is there, give a point inside it."
+    )

@@ -1,0 +1,60 @@
+"""Find lesions: the low-rank image and the logits of lesion, once the border is known.
+
+Any earlier, and a misfit of the surface would light up the rim.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from lrsd.atlas.matching import healthy_image
+from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.volume import Grid, Volume
+from lrsd.pipeline.initialise import atlas_grid
+from lrsd.pipeline.run import Run
+from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
+from lrsd.predictors.predictor import Guides
+from lrsd.predictors.stages import LESIONS
+
+
+@dataclass(frozen=True)
+class Lesions:
+    healthy: Volume
+    """A of Eq. 4, in the scan's own HU."""
+    logits: Volume
+
+
+def in_organ(run: Run, organ: Prediction, landmarks: np.ndarray) -> Lesions:
+    healthy = low_rank_image(run, organ, landmarks)
+    predicted = run.predict(run.model.lesions, guides(run, organ, landmarks, healthy))
+    return Lesions(_unwindowed(run, organ, healthy), _within(predicted.lesion, organ))
+
+
+def low_rank_image(run: Run, organ: Prediction, landmarks: np.ndarray) -> Volume:
+    """A of Eq. 4 for the windowed scan: the HU that each voxel would have as healthy organ."""
+    image = resample(run.subject.windowed, atlas_grid(organ.points))
+    weights = resample(organ.healthy, image.grid, fill=0)
+    return healthy_image(run.model.atlas, image, landmarks, level_hu=organ.level_hu, weights=weights)
+
+
+def guides(run: Run, organ: Prediction, landmarks: np.ndarray, healthy: Volume) -> Guides:
+    """What the lesion predictor is given: the organ, its shape, and the scan less the low-rank image."""
+    seen = resample(run.subject.windowed, Grid.around(organ.points, LESIONS.at(run.model.resolution).spacing, 10))
+    sparse = seen.with_array(smooth(seen, 2.0).array - resample(healthy, seen.grid).array)
+    return Guides(organ, landmarks, run.model.shapes.mean, sparse=sparse)
+
+
+def _unwindowed(run: Run, organ: Prediction, healthy: Volume) -> Volume:
+    """The lesion map is of the scan as given, in which a bright organ may lie above the window."""
+    clipped = resample(run.subject.scan, healthy.grid).array - resample(run.subject.windowed, healthy.grid).array
+    weights = resample(organ.healthy, healthy.grid, fill=0).array
+    return healthy.with_array(healthy.array + healthy_level(clipped, weights))
+
+
+def _within(lesion: Volume, organ: Prediction) -> Volume:
+    """The logits of lesion in the organ, carried one voxel past its border, and zero beyond."""
+    inside = resample(organ.organ, lesion.grid).array > 0
+    logits = np.where(inside, lesion.array, -MAX_LOGIT)
+    rim = np.where(ndimage.maximum_filter(inside, 3), ndimage.maximum_filter(logits, 3), 0)
+    return lesion.with_array(np.where(inside, logits, rim))

@@ -1,0 +1,151 @@
+"""Running a method's parts on one organ in one scan.
+
+The search yields its states, so that the panel's steps, a progress bar and a plain run are one loop.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lrsd.errors import InputError
+from lrsd.geometry.regions import bounds
+from lrsd.geometry.resampling import resample
+from lrsd.geometry.volume import Triple, Volume
+from lrsd.model.model import Model
+from lrsd.pipeline import locate, refinement
+from lrsd.pipeline.fit import MARGIN_MM, Fit
+from lrsd.pipeline.methods import parts_of
+from lrsd.pipeline.run import Estimate, Run
+from lrsd.runtime.progress import Progress, part, silent
+from lrsd.settings import DEFAULT, Settings
+from lrsd.shape.alignment import similarity
+
+
+@dataclass(frozen=True)
+class SearchState:
+    """The search after an iteration. Keep one to go back to it."""
+
+    level: int
+    iteration: int
+    """How many are done at this level."""
+    share: float
+    """Of the whole search, from 0 to 1."""
+    landmarks: np.ndarray
+    estimate: Estimate = field(repr=False)
+
+    @property
+    def finished(self) -> bool:
+        return self.share >= 1
+
+
+class Search:
+    """Making one locates the organ and initialises. `inside` is a point in the organ, if it was found amiss."""
+
+    def __init__(
+        self,
+        scan: Volume,
+        model: Model,
+        settings: Settings = DEFAULT,
+        *,
+        inside: Triple | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        if inside is not None and not scan.grid.contains(inside):
+            raise InputError(f"The point {inside} lies outside the scan. Give a point inside the organ, in LPS mm.")
+        self.model, self.settings, self._parts = model, settings, parts_of(settings)
+        self._seconds: dict[str, float] = defaultdict(float)
+        with self._timed("locate"):
+            progress(f"Finding the {model.organ.title.lower()}", 0.0)
+            self.run = Run(model, model.subject(scan), settings)
+            located = self._parts.locate(self.run, inside)
+        with self._timed("atlas"):
+            progress("Fitting the atlas", 0.5)
+            self.first = self._first_state(self._parts.initialise(self.run, located, None))
+
+    @property
+    def prior(self) -> Volume:
+        """The patient's probabilistic atlas; without an atlas, the probability of organ that located it."""
+        first = self.first.estimate
+        return first.prediction.without_islands if first.atlas is None else first.atlas.prior
+
+    def moved(self, landmarks: np.ndarray) -> SearchState:
+        """The first state for a first shape that the user has moved."""
+        if not self.run.grid.contains(landmarks).any():
+            raise InputError("The first shape lies outside the scan. Move it onto the organ.")
+        if np.allclose(landmarks, self.first.landmarks, atol=0.01):
+            return self.first
+        return self._first_state(self._parts.initialise(self.run, locate.at_shape(self.run, landmarks), landmarks))
+
+    def states(self, state: SearchState) -> Iterator[SearchState]:
+        """Algorithm 4, from after `state` to its end."""
+        if self._parts.search is None:
+            return
+        each, estimate = self.settings.iterations, state.estimate
+        steps = each * self.model.levels
+        for step in range(round(state.share * steps), steps):
+            level, done = divmod(step, each)
+            with self._timed("search"):
+                estimate = self._parts.search(self.run, estimate, level, done)
+            yield SearchState(level, done + 1, (step + 1) / steps, estimate.landmarks, estimate)
+
+    def finish(self, state: SearchState) -> Fit:
+        """The result at `state`. Before the search has ended, that is the shape as it stands."""
+        run, model, estimate = self.run, self.model, state.estimate
+        with self._timed("finish"):
+            border = (self._parts.refine if state.finished else refinement.to_shape)(run, estimate)
+        with self._timed("lesions"):
+            lesions = self._parts.find_lesions(run, border.solid, estimate.landmarks)
+        with self._timed("check"):
+            checked = self._parts.check(run, estimate, border)
+        pose = similarity(model.shapes.mean, state.landmarks)
+        return Fit(
+            organ=model.organ,
+            landmarks=state.landmarks,
+            modes=(pose.apply(model.shapes.modes) - pose.shift).astype(np.float32),
+            uncertainty=checked.uncertainty,
+            logits=_with_margin(border.solid.organ),
+            healthy=lesions.healthy,
+            lesion_logits=lesions.logits,
+            verdict=checked.verdict,
+            settings=self.settings,
+            model_name=model.name,
+            model_hash=model.hash,
+            seconds=dict(self._seconds),
+        )
+
+    def _first_state(self, estimate: Estimate) -> SearchState:
+        return SearchState(0, 0, float(self._parts.search is None), estimate.landmarks, estimate)
+
+    @contextmanager
+    def _timed(self, key: str) -> Iterator[None]:
+        """`key` is the step's name in a report's `seconds`."""
+        start = time.perf_counter()
+        yield
+        self._seconds[key] += time.perf_counter() - start
+
+
+def fit_organ(
+    scan: Volume,
+    model: Model,
+    settings: Settings = DEFAULT,
+    *,
+    inside: Triple | None = None,
+    progress: Progress = silent,
+) -> Fit:
+    """Run the method to its end."""
+    search = Search(scan, model, settings, inside=inside, progress=part(progress, 0.0, 0.25))
+    state = search.first
+    for state in search.states(search.first):
+        progress("Searching for the surface", 0.25 + 0.4 * state.share)
+    progress("Refining the border and looking for lesions", 0.65)
+    return search.finish(state)
+
+
+def _with_margin(logits: Volume) -> Volume:
+    """The logits on their own lattice, out to a fit's margin. At the scan's edge they go on as they are."""
+    box, more = bounds(logits.array > 0), int(MARGIN_MM / logits.grid.spacing[0]) + 1
+    return resample(logits, logits.grid.cropped(tuple(slice(axis.start - more, axis.stop + more) for axis in box)))

@@ -82,7 +82,9 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/datasets/cohort.py
   lrsd/datasets/description.py
   lrsd/datasets/finding.py
+  lrsd/datasets/label_names.py
   lrsd/datasets/labels.py
+  lrsd/datasets/options.py
   lrsd/datasets/synthetic.py
   lrsd/datasets/tables.py
   lrsd/errors.py

@@ -38,6 +38,10 @@ def evaluate(
     labels: options.Labels = None,
     lesion_labels: options.LesionLabels = None,
     segment: options.Segment = None,
+    lesion_segments: options.LesionSegments = None,
+    ignore_segments: options.IgnoreSegments = None,
+    keep_names: options.KeepNames = False,
+    key: options.Key = None,
     csv: Annotated[
         Path | None, typer.Option("--csv", "--output", "-o", metavar="FILE", help="Write the tables as CSV too.")
     ] = None,
@@ -64,6 +68,8 @@ def evaluate(
     files = [csv.with_stem(csv.stem + part) for part in parts] if csv and csv.name else []
     for file in files:
         check_new_file(file, replace=replace)
+        if key is not None and key.resolve() == file.resolve():
+            raise InputError(f"A table would replace the key, {key}. Choose another name for one of them.")
 
     with progress_bar() as progress, open_executor(scheduler, workers) as executor:
         from lrsd import api
@@ -73,6 +79,8 @@ def evaluate(
         def measured(model: Path | None, settings: Settings, progress: Progress) -> "Evaluation":
             shared: dict = {"organ": organ, "settings": settings, "executor": executor, "progress": progress}
             shared |= {"labels": labels or (), "lesion_labels": lesion_labels or (), "segment": segment}
+            shared |= {"lesion_segments": lesion_segments or (), "ignore_segments": ignore_segments or ()}
+            shared |= {"keep_names": keep_names, "key": key}
             if not cross_validate:
                 return running.evaluate(dataset, model=model, cache=cache, **shared)
             folder = cache or Path("lrsd-cache")

@@ -43,6 +43,14 @@ LesionLabels = Annotated[
     list[int] | None, typer.Option("--lesion-label", metavar="V", help="The value of its lesions; repeatable.")
 ]
 Segment = Annotated[str | None, typer.Option(metavar="NAME[,NAME]", help="The organ's segments, by name.")]
+LesionSegments = Annotated[
+    list[str] | None,
+    typer.Option("--lesion-segment", metavar="NAME", help="A label that is lesion, such as HCC; repeatable."),
+]
+IgnoreSegments = Annotated[
+    list[str] | None,
+    typer.Option("--ignore-segment", metavar="NAME", help="A label at the organ that is no lesion; repeatable."),
+]
 Effort = Annotated[float, typer.Option(metavar="SHARE", help="Below 1, a quicker and rougher model.")]
 PopulationOnly = Annotated[
     bool, typer.Option("--population-only", help="Keep statistics only, and no patient's image or shape.")

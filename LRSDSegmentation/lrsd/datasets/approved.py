@@ -1,6 +1,8 @@
 """Approved results as training cases, so that a clinician's corrections improve the next model."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +13,7 @@ from lrsd.datasets.case import LabelledCase, content_hash, refuse_cases
 from lrsd.errors import InputError, LrsdError
 from lrsd.geometry.regions import stamp
 from lrsd.geometry.volume import Volume
+from lrsd.io.naming import is_code
 from lrsd.io.scan import Scan
 from lrsd.organs import Organ
 from lrsd.pipeline.fit import CROP_MARGIN_MM
@@ -22,6 +25,18 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ApprovedCase(LabelledCase):
     """Its `image` and `labels` are both the result folder."""
+
+    def code(self) -> str | None:
+        """A result of DICOM keeps its code, whatever its folder is called."""
+        from lrsd.export.folder import REPORT
+
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            label = json.loads((self.labels / REPORT).read_bytes())["label"]
+            return label if is_code(label) else None
+        return None
+
+    def passed_over(self) -> list[str]:
+        return []
 
     def content(self) -> str:
         return content_hash(self.scan(), *self.masks())
@@ -44,7 +59,7 @@ class ApprovedCase(LabelledCase):
         for lesion in lesions:
             if lesion.decision == "accepted":
                 stamp(accepted, lesion.region, True)
-        return whole, accepted
+        return whole, accepted.with_array(accepted.array & whole.array)
 
 
 def crops_note(cases: Sequence[LabelledCase]) -> str:

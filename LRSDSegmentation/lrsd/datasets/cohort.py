@@ -1,5 +1,6 @@
 """The labelled cases of one or more organs, and their split by patient."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,12 +9,16 @@ from typing import Literal
 from lrsd.datasets.case import LabelledCase
 from lrsd.datasets.description import dataset_credit
 from lrsd.datasets.finding import find_cases, plain_name
+from lrsd.datasets.options import DatasetOptions
 from lrsd.errors import InputError
+from lrsd.io.key_file import write_key
 from lrsd.io.scan import fingerprint
 from lrsd.organs import Organ
 from lrsd.runtime.cache import key_of
 
 FOLDS = 3
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,20 @@ class Cohort:
     credit: str = ""
 
     @classmethod
-    def find(cls, dataset: Path, organs: Sequence[Organ], split: Literal["Tr", "Ts"], segment: str | None) -> "Cohort":
+    def find(
+        cls, dataset: Path, organs: Sequence[Organ], split: Literal["Tr", "Ts"], options: DatasetOptions | None
+    ) -> "Cohort":
+        """The key is written here, if one was asked for, so that it explains any refusal that follows."""
+        options = options or DatasetOptions()
         dataset = dataset.absolute()  # A cluster's workers have other working folders.
-        if segment is not None and len(organs) > 1:
+        if options.segment is not None and len(organs) > 1:
             raise InputError("One segment name cannot stand for two organs. Give a label for each, or take one organ.")
-        cases = [case for organ in organs for case in find_cases(dataset, organ, split=split, segment=segment)]
+        cases = [
+            replace(case, roles=options.roles)
+            for organ in organs
+            for case in find_cases(dataset, organ, split=split, segment=options.segment, keep_names=options.keep_names)
+        ]
+        write_key(options.key, [(case.name, case.image or case.labels) for case in cases])
         return cls(tuple(organs), tuple(cases), dataset_credit(dataset))
 
     @property
@@ -43,16 +57,25 @@ class Cohort:
     def of(self, organ: Organ) -> list[LabelledCase]:
         return [case for case in self.cases if case.organ == organ]
 
+    def log_passed_over(self) -> None:
+        """Tell the user which named labels none of the organs takes."""
+        names: dict[str, None] = {}
+        for cases in zip(*map(self.of, self.organs), strict=True):
+            first, *others = (case.passed_over() for case in cases)
+            names |= dict.fromkeys(name for name in first if all(name in other for other in others))
+        if names:
+            _log.warning("These labels count as neither organ nor lesion: %s.", ", ".join(names))
+
     def without(self, patients: Collection[str]) -> "Cohort":
         return replace(self, cases=tuple(case for case in self.cases if case.patient not in patients))
 
-    def unseen_in(self, taught: "Cohort") -> "Cohort":
-        """Without the patients who are in `taught`, by name or by scan."""
-        names = set(map(plain_name, taught.patients))
+    def unseen_in(self, training: "Cohort") -> "Cohort":
+        """Without the patients who are in `training`, by name or by scan."""
+        names = set(map(plain_name, training.patients))
         rest = self.without({patient for patient in self.patients if plain_name(patient) in names})
         if not rest.scans:
             return rest
-        seen = {_fingerprint(case) for case, *_ in taught.scans} - {None}
+        seen = {_fingerprint(case) for case, *_ in training.scans} - {None}
         return rest.without({case.patient for case, *_ in rest.scans if _fingerprint(case) in seen})
 
     def folds(self) -> list[tuple["Cohort", "Cohort"]]:
@@ -74,6 +97,12 @@ def _fingerprint(case: LabelledCase) -> str | None:
         return fingerprint(case.scan())
     except InputError:
         return None  # Measuring scores it as refused.
+
+
+def with_numbered_patients(cases: Sequence[LabelledCase]) -> list[LabelledCase]:
+    """The cases as a model may know them: a number stands for each patient, in the same order."""
+    numbers = {patient: number for number, patient in enumerate(sorted({case.patient for case in cases}))}
+    return [replace(case, patient=f"{numbers[case.patient]:06}") for case in cases]
 
 
 def with_labels(organs: Sequence[Organ], labels: Sequence[int], lesion_labels: Sequence[int] = ()) -> tuple[Organ, ...]:

@@ -13,21 +13,24 @@ from lrsd.datasets.case import LabelledCase, refuse_cases
 from lrsd.datasets.description import read_description
 from lrsd.datasets.tables import Row, read_rows
 from lrsd.errors import InputError
-from lrsd.io.naming import case_label
+from lrsd.io.naming import case_label, default_label, unused_name
 from lrsd.io.suffixes import SCAN_SUFFIXES
 from lrsd.organs import Organ
 
 Split = Literal["Tr", "Ts"]
 
 _SPLITS = {"": "Tr", "tr": "Tr", "train": "Tr", "training": "Tr", "ts": "Ts", "test": "Ts", "testing": "Ts"}
-_PATIENT_COLUMNS = {"case": ("name", "case id"), "patient": ("patient id", "patientid", "subject")}
+_PATIENT_COLUMNS = {
+    "case": "name|case(id)?",
+    "patient": "(patient|subject)s?(id|identifier|no|nr|number|code)?",
+}
 _PAIR_COLUMNS = _PATIENT_COLUMNS | {
-    "image": ("images", "scan", "ct"),
-    "label": ("labels", "mask", "segmentation"),
-    "lesions": (),
-    "segment": (),
-    "series": (),
-    "split": (),
+    "image": "images?|scan|ct",
+    "label": "labels?|mask|segmentation",
+    "lesions": "lesions|(lesions?|tumou?r)(mask|labels?|path|file)",
+    "segment": "segment",
+    "series": "series",
+    "split": "split",
 }
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
 
@@ -36,27 +39,45 @@ class NoCasesError(InputError):
     """The split has no labelled scan, as opposed to broken ones."""
 
 
-def find_cases(dataset: Path, organ: Organ, *, split: Split = "Tr", segment: str | None = None) -> list[LabelledCase]:
-    """The cases to train on (`Tr`) or to measure on (`Ts`). `segment` names the organ's labels, with commas."""
+def find_cases(
+    dataset: Path, organ: Organ, *, split: Split = "Tr", segment: str | None = None, keep_names: bool = False
+) -> list[LabelledCase]:
+    """The cases to train on (`Tr`) or to measure on (`Ts`). `segment` names the organ's labels, with commas.
+
+    A case from DICOM has a code for its name, unless `keep_names` is set.
+    """
     dataset = Path(dataset).absolute()
     if dataset.is_file():
         cases = _listed(dataset, organ, split, segment)
     elif not dataset.is_dir():
         raise InputError(f"There is no data set at {dataset}. Check the path.")
     elif any(dataset.glob("labelsT[rs]")) or any(dataset.glob("imagesT[rs]")):
-        cases = _with_patients(dataset, _in_folders(dataset, organ, split, segment))
+        cases = _with_patients(dataset, _in_folders(dataset, organ, split, segment, keep_names), keep_names)
     else:
-        cases = _with_patients(dataset, approved_cases(dataset, organ) if split == "Tr" else [])
+        cases = _with_patients(dataset, approved_cases(dataset, organ) if split == "Tr" else [], keep_names)
     if not any(case.has_image for case in cases):
         others = ", or a folder of approved results" if split == "Tr" else ' whose "split" is Ts'
         raise NoCasesError(
             f"{dataset.name} holds no labelled scans to {'train' if split == 'Tr' else 'measure'} on. Give a folder "
             f"with images{split} and labels{split}, a CSV of image and label pairs{others}."
         )
-    repeated = [name for name, count in Counter(case.name for case in cases).items() if count > 1]
-    refuse_cases([(name, "A duplicate: several cases have this name.") for name in repeated])
+    counts = Counter(case.name for case in cases)
+    repeated = {case.name: _shown(case, keep_names) for case in cases if counts[case.name] > 1}
+    refuse_cases([(name, "A duplicate: several cases have this name.") for name in repeated.values()])
+    taken: set[str] = set()
+    cases = [
+        replace(case, name=unused_name(code, taken)) if (code := _code(case, keep_names)) else case for case in cases
+    ]
     spellings: dict[str, str] = {}
     return [replace(case, patient=spellings.setdefault(plain_name(case.patient), case.patient)) for case in cases]
+
+
+def _code(case: LabelledCase, keep_names: bool) -> str | None:
+    return None if keep_names or case.is_named_by_user else case.code()
+
+
+def _shown(case: LabelledCase, keep_names: bool) -> str:
+    return _code(case, keep_names) or case.name
 
 
 def plain_name(name: str) -> str:
@@ -69,7 +90,7 @@ def _entries(folder: Path) -> list[tuple[str, Path]]:
     return [(case_label(path), path) for path in paths if path.is_dir() or path.name.lower().endswith(SCAN_SUFFIXES)]
 
 
-def _in_folders(dataset: Path, organ: Organ, split: Split, segment: str | None) -> list[LabelledCase]:
+def _in_folders(dataset: Path, organ: Organ, split: Split, segment: str | None, keep_names: bool) -> list[LabelledCase]:
     description = read_description(dataset)
     labels, lesions = _entries(dataset / f"labels{split}"), dict(_entries(dataset / f"lesions{split}"))
     if not labels:
@@ -81,9 +102,12 @@ def _in_folders(dataset: Path, organ: Organ, split: Split, segment: str | None) 
                 continue
             name = channel[1]
         if name in images:
-            problems.append((name, f"A duplicate: it has two files in images{split}."))
+            problems.append(
+                (default_label(path, keep_names=keep_names), f"A duplicate: it has two files in images{split}.")
+            )
         images[name] = path
-    problems += [(name, f"It has no file in labels{split}.") for name in images if name not in labelled]
+    unlabelled = [default_label(path, keep_names=keep_names) for name, path in images.items() if name not in labelled]
+    problems += [(name, f"It has no file in labels{split}.") for name in unlabelled]
     problems += [(name, f"It has no file in images{split}.") for name in labelled if name not in images]
     refuse_cases(problems)
     cases = [
@@ -95,7 +119,7 @@ def _in_folders(dataset: Path, organ: Organ, split: Split, segment: str | None) 
     return cases
 
 
-def _with_patients(dataset: Path, cases: list[LabelledCase]) -> list[LabelledCase]:
+def _with_patients(dataset: Path, cases: list[LabelledCase], keep_names: bool) -> list[LabelledCase]:
     """Scans of one patient, which cases.csv names, must stay together when cases are left out."""
     table = dataset / "cases.csv"
     if not cases or not table.is_file():
@@ -104,13 +128,13 @@ def _with_patients(dataset: Path, cases: list[LabelledCase]) -> list[LabelledCas
     for line, row in read_rows(table, _PATIENT_COLUMNS, ("case", "patient")).items():
         name = case_label(row["case"]) if row["case"].lower().endswith(SCAN_SUFFIXES) else row["case"]
         if patients.setdefault(plain_name(name), row["patient"]) != row["patient"] and name:
-            raise InputError(f"cases.csv, line {line}, gives {name} a second patient. Keep one row for each case.")
-    unlisted = [case.name for case in cases if case.has_image and plain_name(case.name) not in patients]
+            raise InputError(f"cases.csv, line {line}, gives its case a second patient. Keep one row for each case.")
+    unlisted = [case for case in cases if case.has_image and plain_name(case.name) not in patients]
     known = {plain_name(case_label(path)) for path in (*dataset.glob("*T[rs]/*"), *dataset.iterdir())}
     # A case may be new and a row left over, but both at once look like a name that was mistyped.
     if unlisted and (strays := sorted(patients.keys() - known - {plain_name(case.name) for case in cases} - {""})):
         fault = f'It has no row in cases.csv, whose row "{strays[0]}" names no case.'
-        refuse_cases([(name, fault) for name in unlisted])
+        refuse_cases([(_shown(case, keep_names), fault) for case in unlisted])
     return [replace(case, patient=patients.get(plain_name(case.name)) or case.patient) for case in cases]
 
 
@@ -122,7 +146,8 @@ def _listed(table: Path, organ: Organ, split: Split, segment: str | None) -> lis
                 raise InputError(f'Its split is "{row["split"]}". Write Tr or Ts.')
             if _SPLITS[row["split"].casefold()] == split:
                 case = _pair(table.parent, row, organ, segment)
-                cases.append(replace(case, name=row["case"] or case.name, patient=row["patient"]))
+                name = row["case"] or case.name
+                cases.append(replace(case, name=name, patient=row["patient"], is_named_by_user=bool(row["case"])))
         except InputError as error:
             problems.append((f"{table.name}, line {line}", str(error)))
     refuse_cases(problems)

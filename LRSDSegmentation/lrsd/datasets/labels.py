@@ -1,86 +1,170 @@
-"""Which labels in a file are the organ, and which its lesions."""
+"""Which labels in a file are the organ, which are its lesions, and which are passed over."""
 
-import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
+from lrsd.datasets.label_names import is_called, is_lesion, is_other_anatomy, words
+from lrsd.datasets.options import Roles
 from lrsd.errors import InputError
+from lrsd.geometry.regions import bounds
 from lrsd.geometry.volume import Volume
 from lrsd.io.segments import Segment, read_segments
-from lrsd.organs import ORGANS, Organ
+from lrsd.organs import GROUPS, ORGANS, Organ
 
-_LESION_WORD = re.compile(r"tumou?rs?|lesions?|mass(es)?|metastas[ie]s|cancer|nodules?|cysts?")
+_AGAINST_MM = 3.0
+"""Contours that were drawn one by one leave a gap of up to this between a tumour and its organ."""
 
 
-def read_masks(path: Path, organ: Organ, segment: str | None, named: Sequence[Segment]) -> tuple[Volume, Volume | None]:
+@dataclass
+class _Sorted:
+    organ: list[Segment] = field(default_factory=list)
+    lesion: list[Segment] = field(default_factory=list)
+    passed_over: list[Segment] = field(default_factory=list)
+    unknown: list[Segment] = field(default_factory=list)
+
+
+def read_masks(
+    path: Path, organ: Organ, segment: str | None, named: Sequence[Segment], roles: Roles
+) -> tuple[Volume, Volume | None]:
     """The organ with its lesions, and the lesions if they are labelled. `named` is what the data set calls values."""
     layers, own = read_segments(path)
     segments = own or named
-
-    def union(parts: Iterable[Segment]) -> np.ndarray:
-        mask = np.zeros(layers[0].grid.shape, bool)
-        for part in parts:
-            for value in part.values:
-                mask |= layers[part.layer].array == value
-        return mask
-
     chosen = _by_name(segments, organ, segment)
-    if not chosen:
-        if len(layers) > 1:
-            raise InputError(f"Its segments overlap, so values do not tell them apart. {_choose_from(segments)}")
-        whole = layers[0].with_array(union([Segment("", organ.labels)]))
-        lesion_values = tuple(value for value in organ.lesion_labels if value in organ.labels)
-        return whole, whole.with_array(union([Segment("", lesion_values)])) if lesion_values else None
+    if not chosen and len(layers) > 1:
+        raise InputError(f"Its segments overlap, so values do not tell them apart. {_choose_from(segments)}")
+    if not own:
+        present = [value for value, box in enumerate(ndimage.find_objects(layers[0].array), 1) if box]
+        segments = [*segments, *_unnamed([*present, *(int(each) for each in roles.lesion if each.isdecimal())], named)]
+    labels = _sort(segments, chosen, organ, roles)
 
-    others = [each for each in segments if each not in chosen]
-    given = set() if _has_default_values(organ) else set(organ.lesion_labels)
-    lesion_segments = [each for each in segments if _is_lesion(each.name, organ) or set(each.values) <= given]
-    mask = union(chosen)
-    if not lesion_segments:
-        return layers[0].with_array(mask), None
-    lesions = union(lesion_segments)
-    if set(others) - set(lesion_segments):
+    mask, lesions = _union(layers, labels.organ), _union(layers, labels.lesion)
+    if labels.passed_over or labels.unknown:
         # Beside other organs, a segment called "tumour" may hold theirs too.
-        lesions = ndimage.binary_propagation(ndimage.binary_dilation(mask) & lesions, mask=lesions)
-    return layers[0].with_array(mask | lesions), layers[0].with_array(lesions)
+        certain = _union(layers, [] if chosen else [each for each in labels.lesion if _is_within(each, organ.labels)])
+        if (lesions & ~certain).any():
+            lesions = ndimage.binary_propagation(certain | (_beside(layers[0], mask) & lesions), mask=lesions)
+    whole = layers[0].with_array(mask | lesions)
+    _check_unknown(layers, whole, labels.unknown, organ)
+    return whole, whole.with_array(lesions) if labels.lesion else None
+
+
+def passed_over(path: Path, organ: Organ, segment: str | None, named: Sequence[Segment], roles: Roles) -> list[str]:
+    """The names of the labels that count as neither organ nor lesion."""
+    segments = (read_segments(path)[1] if path.suffix.lower() == ".nrrd" else ()) or named
+    labels = _sort(segments, _by_name(segments, organ, segment), organ, roles)
+    return [each.name for each in (*labels.passed_over, *labels.unknown) if each.name]
+
+
+def _sort(segments: Sequence[Segment], chosen: Sequence[Segment], organ: Organ, roles: Roles) -> _Sorted:
+    """Without `chosen` segments, the organ's label values decide."""
+    labels = _Sorted(list(chosen))
+    if not chosen:
+        # A region, such as "liver": [1, 2], is there value by value.
+        singles = [each for each in segments if len(each.values) == 1 or not set(each.values) & set(organ.labels)]
+        segments = [*singles, *_unnamed(organ.labels, singles)]
+    for each in segments:
+        has_value = not chosen and _is_within(each, organ.labels)
+        if _is_among(each, roles.lesion):
+            labels.lesion.append(each)
+        elif each in chosen:
+            labels.lesion += [each] if is_lesion(each.name, organ) else []
+        elif _is_among(each, roles.ignored):
+            labels.passed_over.append(each)
+        elif has_value:
+            (labels.lesion if _is_within(each, organ.lesion_labels) else labels.organ).append(each)
+        elif chosen and is_lesion(each.name, organ):
+            labels.lesion.append(each)
+        elif is_other_anatomy(each.name, organ) or _is_other_value(each, organ, by_value=not chosen):
+            labels.passed_over.append(each)
+        else:
+            labels.unknown.append(each)
+    return labels
+
+
+def _is_other_value(segment: Segment, organ: Organ, *, by_value: bool) -> bool:
+    """Whether it is the other lung's value, or a nameless one beside those that the user picked."""
+    if not _goes_by_name(organ):
+        return by_value and not segment.name
+    partners = [ORGANS[name] for group in GROUPS.values() if organ.name in group for name in group]
+    return by_value and any(_is_within(segment, partner.labels) for partner in partners)
+
+
+def _check_unknown(layers: Sequence[Volume], whole: Volume, unknown: Sequence[Segment], organ: Organ) -> None:
+    """A list of the words for a tumour cannot be complete, so any unexplained label at the organ may be one."""
+    if not unknown:
+        return
+    beside = _beside(whole, whole.array)
+    near = [set(np.unique(layer.array[beside]).tolist()) for layer in layers]
+    if found := [each.name or str(each.values[0]) for each in unknown if near[each.layer] & set(each.values)]:
+        listed = ", ".join(f'"{name}"' for name in found)
+        raise InputError(
+            f"It has labels in or against the {organ.title.lower()} that may be lesions: {listed}. Name each with "
+            "--lesion-segment if it is lesion, or with --ignore-segment if it is not."
+        )
+
+
+def _beside(like: Volume, mask: np.ndarray) -> np.ndarray:
+    """The mask and the voxels against it."""
+    grown = np.zeros_like(mask)
+    if mask.any():
+        reach = np.maximum(_AGAINST_MM // np.array(like.grid.spacing[::-1]), 1).astype(int)
+        box = tuple(slice(max(each.start - n, 0), each.stop + n) for each, n in zip(bounds(mask), reach, strict=True))
+        grown[box] = ndimage.maximum_filter(mask[box], 2 * reach + 1)
+    return grown
+
+
+def _union(layers: Sequence[Volume], segments: Iterable[Segment]) -> np.ndarray:
+    mask = np.zeros(layers[0].grid.shape, bool)
+    for segment in segments:
+        for value in segment.values:
+            mask |= layers[segment.layer].array == value
+    return mask
+
+
+def _unnamed(values: Iterable[int], segments: Sequence[Segment]) -> list[Segment]:
+    named = {value for each in segments for value in each.values}
+    return [Segment("", (value,)) for value in sorted(set(values) - named)]
+
+
+def _is_within(segment: Segment, values: Iterable[int]) -> bool:
+    return set(segment.values) <= set(values)
+
+
+def _is_among(segment: Segment, names: Sequence[str]) -> bool:
+    """In a file with layers a value means nothing beyond the first, since each layer counts from 1."""
+    values = [int(name) for name in names if name.isdecimal()]
+    by_value = segment.layer == 0 and _is_within(segment, values)
+    return by_value or any(words(name) and is_called(segment.name, name) for name in names)
 
 
 def _by_name(segments: Sequence[Segment], organ: Organ, segment: str | None) -> list[Segment]:
     """The segments that make up the organ; none where its label values are to be used."""
     if segment is not None:
-        names = [segment] if any(_words(each.name) == _words(segment) for each in segments) else segment.split(",")
+        names = [segment] if any(words(each.name) == words(segment) for each in segments) else segment.split(",")
         for name in names:
-            if not any(_words(each.name) == _words(name) for each in segments):
+            if not any(words(each.name) == words(name) for each in segments):
                 raise InputError(f'It has no segment "{name.strip()}". {_choose_from(segments)}')
-        return [each for each in segments if _words(each.name) in map(_words, names)]
-    if not _has_default_values(organ):
+        return [each for each in segments if words(each.name) in map(words, names)]
+    if not _goes_by_name(organ):
         return []
-    chosen = [each for each in segments if _words(each.name) == _words(organ.name)]
-    if not chosen and any(value not in organ.labels for each in segments for value in each.values):
+    chosen = [each for each in segments if words(each.name) == words(organ.name)]
+    has_own_values = organ.labels != ORGANS[organ.name].labels
+    if not (chosen or has_own_values) and not all(_is_within(each, organ.labels) for each in segments):
         raise InputError(f'It has no segment "{organ.title.lower()}". {_choose_from(segments)}')
     return chosen
 
 
-def _has_default_values(organ: Organ) -> bool:
-    """Names count for more than such values: in another data set, 1 may be the spleen."""
+def _goes_by_name(organ: Organ) -> bool:
+    """Unless the user gave the organ's values, names count for more: in another data set, 1 may be the spleen."""
     built_in = ORGANS.get(organ.name)
-    return built_in is not None and (organ.labels, organ.lesion_labels) == (built_in.labels, built_in.lesion_labels)
+    return built_in is not None and set(organ.labels) == {*built_in.labels, *organ.lesion_labels}
 
 
 def _choose_from(segments: Sequence[Segment]) -> str:
     if not segments:
         return "Its labels have no names, so choose by value with --label."
     return "Choose with --segment from: " + ", ".join(f'"{each.name}"' for each in segments) + "."
-
-
-def _words(name: str) -> frozenset[str]:
-    """So that "Right lung" and "lung_right" are one name."""
-    return frozenset(re.findall(r"[^\W_]+", name.casefold()))
-
-
-def _is_lesion(name: str, organ: Organ) -> bool:
-    words = [word for word in _words(name) - _words(organ.name) if not word.isdigit()]
-    return bool(words) and all(_LESION_WORD.fullmatch(word) for word in words)

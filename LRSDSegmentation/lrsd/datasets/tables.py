@@ -2,23 +2,32 @@
 
 import csv
 import io
+import logging
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from lrsd.errors import InputError
 
 Row = dict[str, str]
 
+_log = logging.getLogger(__name__)
+_PERHAPS_PATIENT = re.compile(r"pa[tcz]ient|subj|participant|person|mrn|^(pat|pt|p)(id|nr|no|num)$|^(pat|pt)$")
+_ABOUT_PATIENT = re.compile(r"age$|sex|gender|weight|height|position")
 
-def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> dict[int, Row]:
-    """The rows below the headings, by line number. `columns` gives the other headings that each column goes by."""
+
+def read_rows(path: Path, columns: Mapping[str, str], required: Sequence[str]) -> dict[int, Row]:
+    """The rows below the headings, by line number.
+
+    `columns` gives a pattern for each column's headings, which are matched in lower case, as letters and digits alone.
+    """
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from None
-    column_of = {heading: column for column, others in columns.items() for heading in (column, *others)}
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -26,14 +35,40 @@ def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: Sequen
         except csv.Error as error:
             raise InputError(f"{path.name}, line {reader.line_num}, is no CSV: {error}.") from None
         for number, cells in lines.items():
-            headings = [column_of.get(cell.casefold().replace("_", " "), "") for cell in cells]
+            headings = [_column_of(cell, columns) for cell in cells]
             if set(required) <= set(headings):
+                if "patient" not in headings:
+                    _check_unread(path, [cell for cell, name in zip(cells, headings, strict=True) if cell and not name])
                 below = {n: row for n, row in lines.items() if n > number and any(row) and row != cells}
                 return {n: _row(f"{path.name}, line {n},", columns, headings, row) for n, row in below.items()}
     raise InputError(f"{path.name} needs a row of headings that has {' and '.join(map(repr, required))}.")
 
 
-def _row(place: str, columns: Mapping[str, Sequence[str]], headings: list[str], cells: list[str]) -> Row:
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", normalize("NFKC", heading).casefold())
+
+
+def _column_of(heading: str, columns: Mapping[str, str]) -> str:
+    plain = _plain(heading)
+    return next((column for column, pattern in columns.items() if re.fullmatch(pattern, plain)), "")
+
+
+def _check_unread(path: Path, headings: Sequence[str]) -> None:
+    """A column of patients that goes unread puts one patient's scans into both training and measuring."""
+    likely = [each for each in headings if _PERHAPS_PATIENT.search(_plain(each))]
+    if likely := [each for each in likely if not _ABOUT_PATIENT.search(_plain(each))]:
+        raise InputError(
+            f"{path.name} has no column 'patient', and {' or '.join(map(repr, likely))} may be one. Rename the column "
+            "that tells patients apart to 'patient'. If none does, add an empty column of that name."
+        )
+    if headings:
+        _log.warning(
+            "%s has no column 'patient', so each case counts as a patient of its own. These columns are not read: %s.",
+            *(path.name, ", ".join(headings)),
+        )
+
+
+def _row(place: str, columns: Mapping[str, str], headings: list[str], cells: list[str]) -> Row:
     if any(cells[len(headings) :]):
         raise InputError(f"{place} has more cells than there are headings. Put quotes round a name with a comma.")
     row = dict.fromkeys(columns, "")

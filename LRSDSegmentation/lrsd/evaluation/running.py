@@ -9,6 +9,7 @@ from pathlib import Path
 from lrsd import api
 from lrsd.datasets.case import LabelledCase, refuse_cases
 from lrsd.datasets.cohort import Cohort, with_labels
+from lrsd.datasets.options import DatasetOptions
 from lrsd.errors import InputError, OrganNotFoundError
 from lrsd.evaluation.scoring import Outcome, score_refusal, score_result
 from lrsd.evaluation.summary import Evaluation
@@ -27,6 +28,10 @@ def evaluate(
     labels: Sequence[int] = (),
     lesion_labels: Sequence[int] = (),
     segment: str | None = None,
+    lesion_segments: Sequence[str] = (),
+    ignore_segments: Sequence[str] = (),
+    keep_names: bool = False,
+    key: str | Path | None = None,
     cache: str | Path | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
@@ -34,8 +39,10 @@ def evaluate(
     """Measure a model, by default the bundled one, on a data set's Ts cases. With a `cache`, a run resumes."""
     settings, file = choose_settings(settings), _absolute(model)
     organs = with_labels([each.organ for each in api.models_for(organ, file, settings)], labels, lesion_labels)
-    cohort = Cohort.find(Path(dataset), organs, "Ts", segment)
+    options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
+    cohort = Cohort.find(Path(dataset), organs, "Ts", options)
     check_labels(cohort, part(progress, 0.0, 0.05))
+    cohort.log_passed_over()
     with given_or_local(executor) as running:
         return measure(cohort, organ, file, settings, _absolute(cache), running, part(progress, 0.05, 1.0))
 

@@ -32,6 +32,11 @@ def default_label(path: Path | str, *, keep_names: bool = False) -> str:
     return f"case-{content_digest(path)[:_CODE_DIGITS]}"
 
 
+def shown_name(path: Path) -> str:
+    """What a refusal calls a file or a DICOM scan."""
+    return default_label(path) if needs_code(path) else path.name
+
+
 def needs_code(path: Path) -> bool:
     """Whether the scan may be DICOM. No rule can tell a patient's name from a harmless one, so none is tried."""
     try:

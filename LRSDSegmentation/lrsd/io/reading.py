@@ -12,7 +12,7 @@ from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io.hounsfield import Rescale
 from lrsd.io.itk_files import read_image, volume_of, write_image
-from lrsd.io.naming import default_label
+from lrsd.io.naming import shown_name
 from lrsd.io.nifti import read_nifti
 from lrsd.io.scan import Scan, checked_scan
 from lrsd.io.stacking import unsheared
@@ -70,18 +70,18 @@ def refusing_damage(path: Path) -> Iterator[None]:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}. Check the path.")
         if path.is_file() and path.stat().st_size == 0:
-            raise InputError(f"The file of {default_label(path)} is empty. Copy or export it again.")
+            raise InputError(f"{shown_name(path)} is empty. Copy or export it again.")
         yield
     except PermissionError:
         raise InputError(
-            f"There is no permission to read {default_label(path)}. Copy it to a folder of your own."
+            f"There is no permission to read {shown_name(path)}. Copy it to a folder of your own."
         ) from None
     except MemoryError:
         raise InputError(
-            f"There is not enough memory to read {default_label(path)}. Close other programs, or crop it."
+            f"There is not enough memory to read {shown_name(path)}. Close other programs, or crop it."
         ) from None
     except (OSError, EOFError, RuntimeError, ValueError, KeyError, zlib.error, BadZipFile):
         raise InputError(
-            f"{default_label(path)} cannot be read: the file is truncated or damaged, lacks its data file, or is "
+            f"{shown_name(path)} cannot be read: the file is truncated or damaged, lacks its data file, or is "
             "not what its suffix says. Copy or export it again."
         ) from None

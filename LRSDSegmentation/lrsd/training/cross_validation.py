@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lrsd import api
 from lrsd.datasets.cohort import Cohort
+from lrsd.datasets.options import DatasetOptions
 from lrsd.evaluation.running import measure
 from lrsd.evaluation.scoring import Outcome
 from lrsd.evaluation.summary import Evaluation
@@ -24,6 +25,10 @@ def cross_validate(
     labels: Sequence[int] = (),
     lesion_labels: Sequence[int] = (),
     segment: str | None = None,
+    lesion_segments: Sequence[str] = (),
+    ignore_segments: Sequence[str] = (),
+    keep_names: bool = False,
+    key: str | Path | None = None,
     effort: float = 1.0,
     population_only: bool = False,
     executor: Executor | None = None,
@@ -35,12 +40,13 @@ def cross_validate(
     """
     settings, folder = choose_settings(settings), Path(cache).absolute()
     api.check_suits(settings, population_only=population_only)
+    options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
     cohort = training_cohort(
         Path(dataset),
         organ,
         labels=labels,
         lesion_labels=lesion_labels,
-        segment=segment,
+        options=options,
         cache=folder,
         effort=effort,
         progress=part(progress, 0.0, 0.02),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lrsd.datasets.checks import check_cases
 from lrsd.datasets.cohort import Cohort, with_labels
+from lrsd.datasets.options import DatasetOptions
 from lrsd.errors import InputError
 from lrsd.model.files import load_models, save_models
 from lrsd.model.population import population_copy
@@ -26,7 +27,7 @@ def training_cohort(
     *,
     labels: Sequence[int],
     lesion_labels: Sequence[int],
-    segment: str | None,
+    options: DatasetOptions,
     cache: Path,
     effort: float,
     progress: Progress,
@@ -36,14 +37,14 @@ def training_cohort(
         raise InputError(f"The effort must be a number above 0, not {effort}.")
     check_folder(cache)
     is_new = not set(members(organ)) <= ORGANS.keys()
-    if is_new and not labels and segment is None:
+    if is_new and not labels and options.segment is None:
         raise InputError(
             f"“{organ}” is none of the built-in organs ({', '.join(ORGANS)}, lungs). "
             "For a new organ, name its value in the label maps with --label, or its segment with --segment."
         )
     unmeasured = Organ(organ, organ, window=(-1000.0, 1000.0), healthy_hu=(-1000.0, 1000.0))
     organs = with_labels([ORGANS.get(name, unmeasured) for name in members(organ)], labels, lesion_labels)
-    cohort = Cohort.find(dataset, organs, "Tr", segment)
+    cohort = Cohort.find(dataset, organs, "Tr", options)
     if len(cohort.scans) < FEWEST_SCANS:
         raise InputError(f"Training needs at least {FEWEST_SCANS} labelled scans, and there are {len(cohort.scans)}.")
 
@@ -55,7 +56,8 @@ def training_cohort(
         return measured
 
     checked = remembered(cache / "checks" / cohort.key(), tuple[Organ, ...], checked_organs)
-    return Cohort.find(dataset, checked, "Tr", segment) if is_new else cohort
+    cohort.log_passed_over()
+    return Cohort.find(dataset, checked, "Tr", options) if is_new else cohort
 
 
 def trained_file(

@@ -11,6 +11,7 @@ import numpy as np
 from lrsd.atlas.training import train_atlas
 from lrsd.datasets.approved import crops_note
 from lrsd.datasets.case import LabelledCase
+from lrsd.datasets.cohort import with_numbered_patients
 from lrsd.geometry.example import Example
 from lrsd.model.card import new_card
 from lrsd.model.model import Model
@@ -45,7 +46,7 @@ def train_model(
 
     `effort` scales the number of augmented scans that the classifiers learn from.
     """
-    cases = sorted(cases, key=lambda case: not case.has_image)
+    cases = sorted(with_numbered_patients(cases), key=lambda case: not case.has_image)
     count = sum(case.has_image for case in cases)
     sources = [Source.of(case, organ, cache) for case in cases]
     with ThreadPoolExecutor(1) if executor is None else nullcontext(executor) as workers:

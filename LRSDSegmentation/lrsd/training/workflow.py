@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lrsd.datasets.cohort import FOLDS, Cohort
 from lrsd.datasets.finding import NoCasesError
+from lrsd.datasets.options import DatasetOptions
 from lrsd.errors import InputError, LrsdError
 from lrsd.evaluation.running import check_labels
 from lrsd.evaluation.running import measure as measure_model
@@ -37,6 +38,10 @@ def train(
     labels: Sequence[int] = (),
     lesion_labels: Sequence[int] = (),
     segment: str | None = None,
+    lesion_segments: Sequence[str] = (),
+    ignore_segments: Sequence[str] = (),
+    keep_names: bool = False,
+    key: str | Path | None = None,
     effort: float = 1.0,
     measure: bool = True,
     population_only: bool = False,
@@ -54,6 +59,10 @@ def train(
         labels: The organ's values in the label maps. A new organ needs these, or `segment`.
         lesion_labels: The values of its lesions.
         segment: The organ's segment name, in place of values.
+        lesion_segments: Other labels that are its lesions, by name or value.
+        ignore_segments: Labels in or against the organ that are no lesions, by name or value.
+        keep_names: Call DICOM cases by their folders' names in messages, not by codes. No model holds either.
+        key: A CSV to write, from each case's code to its scan.
         effort: Below 1, a quicker and rougher model.
         measure: Put the accuracy in the card: on the Ts patients if there are any, else by cross-validation.
             If that fails, the model is written all the same, and its card and a logged warning say why.
@@ -66,17 +75,18 @@ def train(
     dataset, output = Path(dataset), Path(output).absolute()
     check_new_file(output, replace=replace)
     folder = output.with_name(f"{output.name}.cache") if cache is None else Path(cache).absolute()
+    options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
     cohort = training_cohort(
         dataset,
         organ,
         labels=labels,
         lesion_labels=lesion_labels,
-        segment=segment,
+        options=options,
         cache=folder,
         effort=effort,
         progress=part(progress, 0.0, 0.02),
     )
-    left_out = _left_out(dataset, cohort, segment) if measure else None
+    left_out = _left_out(dataset, cohort, options) if measure else None
     folds = cohort.folds() if measure and left_out is None else []
     if population_only:
         _check_population([cohort, *(training for training, _ in folds)])
@@ -119,10 +129,10 @@ def write_population_copy(model: str | Path, output: str | Path, *, replace: boo
     return copies
 
 
-def _left_out(dataset: Path, training: Cohort, segment: str | None) -> Cohort | None:
+def _left_out(dataset: Path, training: Cohort, options: DatasetOptions | None) -> Cohort | None:
     """The Ts cases of patients who are not also in Tr. Most data sets have none with labels."""
     try:
-        cohort = Cohort.find(dataset, training.organs, "Ts", segment).unseen_in(training)
+        cohort = Cohort.find(dataset, training.organs, "Ts", options).unseen_in(training)
         check_labels(cohort, silent)
     except NoCasesError:
         return None

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from lrsd.datasets.checks import check_cases
 from lrsd.datasets.description import dataset_credit
 from lrsd.datasets.finding import find_cases
+from lrsd.datasets.options import Roles
 from lrsd.errors import InputError
 from lrsd.export.folder import write_result
 from lrsd.geometry.volume import Volume
@@ -95,7 +96,8 @@ def test_a_data_sets_names_count_for_more_than_the_built_in_values(dataset):
         first_masks(dataset)
     assert_clean_masks(first_masks(dataset, segment="leber"))
     describe(dataset, labels={"Milz": 1, "Leber": 6, "Herd": 9})
-    assert_clean_masks(first_masks(dataset, replace(LIVER, labels=(1, 9), lesion_labels=(9,)), segment="Leber"))
+    case = find_cases(dataset, LIVER, segment="Leber")[0]
+    assert_clean_masks(replace(case, roles=Roles(lesion=("9",))).masks())
 
 
 def test_overlapping_segments_on_a_grid_of_their_own_are_chosen_by_name(dataset):
@@ -156,6 +158,21 @@ def test_a_csv_of_pairs_is_read_as_spreadsheets_save_it(dataset, text):
     assert_clean_masks(case.masks())
 
 
+@pytest.mark.parametrize("heading", ["Patient-ID", "subject_id", "PatientID", "Subject #", "patient no.", "SUBJECT"])
+def test_the_patients_column_is_read_however_its_heading_is_spelt(dataset, heading):
+    rows = "".join(f"imagesTr/{name}.nii.gz,labelsTr/{name}.nii.gz,{name},P\n" for name in NAMES[:2])
+    for name in ("pairs.csv", "cases.csv"):
+        (dataset / name).write_text(f"image,label,Case-ID,{heading}\n{rows}")
+    for given in (dataset, dataset / "pairs.csv"):
+        assert [case.patient for case in find_cases(given, LIVER)[:2]] == ["P", "P"]
+
+
+def test_without_a_patients_column_the_unread_ones_are_listed(dataset, caplog):
+    (dataset / "pairs.csv").write_text("image,label,Fall\nimagesTr/case_0.nii.gz,labelsTr/case_0.nii.gz,7")
+    find_cases(dataset / "pairs.csv", LIVER)
+    assert "not read: Fall" in caplog.text
+
+
 def test_a_name_or_path_is_the_same_however_its_accents_spaces_and_capitals_are_typed(dataset):
     (dataset / "imagesTr" / "case_0.nii.gz").rename(dataset / "Zoe\u0308.nii.gz")
     rows = ["image,label,patient,series", "Zoë.nii.gz,labelsTr/case_0.nii.gz,Ann Lee,1.0"]
@@ -169,7 +186,7 @@ def test_a_csv_may_name_dicom_series_whose_folders_share_a_name(dataset):
     for seed, patient in enumerate("ab"):
         write_series(phantom(seed=seed), dataset / patient / "ct")
     (dataset / "pairs.csv").write_text("image,label\na/ct,labelsTr/case_0.nii.gz\nb/ct,labelsTr/case_0.nii.gz\n")
-    first, second = find_cases(dataset / "pairs.csv", LIVER)
+    first, second = find_cases(dataset / "pairs.csv", LIVER, keep_names=True)
     assert (first.name, second.patient) == ("a-ct", "b-ct")
     assert first.key() != second.key()
     assert_same(second.scan(), phantom(seed=1))
@@ -183,6 +200,7 @@ def test_a_csv_may_name_dicom_series_whose_folders_share_a_name(dataset):
         ("pairs.csv", b"image,label\na, b.nii,c.nii\n", "line 2, has more cells"),
         ("pairs.csv", b"image,label,split\na,b,val\n", 'split is "val"'),
         ("pairs.csv", "image,label\né,b\n".encode("cp1252"), "CSV UTF-8"),
+        ("pairs.csv", b"image,label,MRN,patient age,Pat-Nr\n", "'MRN' or 'Pat-Nr' may be one"),
         ("cases.csv", b"case,patient\ncase_0,a\ncase_0,b\n", "second patient"),
         ("cases.csv", b"case,patient\ncase-0,a\n", '"case-0" names no case'),
         ("dataset.json", b'{"labels": {\n"liver": 1,}}', "line 2"),

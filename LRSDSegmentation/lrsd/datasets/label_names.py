@@ -1,0 +1,59 @@
+"""What a label's name tells. A name that is not understood here is for the user to explain, never to be dropped."""
+
+import re
+
+from lrsd.organs import Organ
+
+_LESION = re.compile(r"tumou?rs?|lesions?|mass(es)?|metastas[ie]s|cancer|nodules?|cysts?")
+_ANATOMY = re.compile(
+    r"""(
+    liver|lung|gall|gallbladder|bladder|spleen|kidney|adrenal|pancreas|stomach|o?esophagus|duodenum|jejunum|ileum
+    |bowel|smallbowel|intestine|colon|rectum|prostate|uterus|ureter|thyroid|brain|breast
+    |heart|atrium|ventricle|myocardium|pericardium|mediastinum|diaphragm|trachea|bronch(us|i)|airway|carina
+    |aorta|cava|ivc|svc|postcava|portalvein|vein|arter(y|ies)|vessel|duct
+    |bone|rib|vertebrae?|spine|spinalcord|cord|sternum|scapula|clavic(le|ula)|humerus|sacrum|hip|femur|cartilage
+    |muscle|autochthon|(ilio)?psoas|fat|skin|body|external|chestwall|wall|background
+    )s?""",
+    re.VERBOSE,
+)
+_QUALIFIER = re.compile(
+    r"left|right|upper|middle|lower|inferior|superior|small|large|common|main|and|lobe|gland|trunk|vena|system|tree"
+    r"|hepatic|portal|splenic|renal|pulmonary|coronary|celiac|mesenteric|iliac|bile|biliary|urinary|spinal|costal"
+    r"|chest|abdominal|[a-z]|\d+"
+)
+_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
+
+
+def words(name: str) -> frozenset[str]:
+    """So that "Right lung" and "lung_right" are one name."""
+    return frozenset(re.findall(r"[^\W\d_]+|\d+", name.casefold()))
+
+
+def is_called(name: str, given: str) -> bool:
+    """Whether `given` means this label. "HCC" stands for "HCC 1" and "hcc_2" too."""
+    return words(given) in (words(name), _unnumbered(name) or None)
+
+
+def is_lesion(name: str, organ: Organ) -> bool:
+    """Such as "tumour" or "Liver lesion 2"."""
+    rest = _unnumbered(name) - words(organ.name)
+    return bool(rest) and all(map(_LESION.fullmatch, rest))
+
+
+def is_other_anatomy(name: str, organ: Organ) -> bool:
+    """Such as "gallbladder" or "kidney tumour" beside the liver; not "liver mets" or "tumour in the portal vein"."""
+    own, found = words(organ.name), words(name)
+    nouns, lesion = set(filter(_ANATOMY.fullmatch, found)), set(filter(_LESION.fullmatch, found))
+    if not nouns or not all(map(_QUALIFIER.fullmatch, found - nouns - lesion)):
+        return False
+    sides, own_sides = ({_SIDES[word] for word in each if word in _SIDES} for each in (found, own))
+    if {noun.removesuffix("s") for noun in nouns} & own:
+        if sides and own_sides and not sides & own_sides:
+            return True
+        return not lesion and any(noun.removesuffix("s") not in own for noun in nouns)
+    # A tumour in a vessel or a duct may well be the organ's.
+    return not (lesion and any(re.match("vein|arter|vessel|duct|bronch|airway|portal", noun) for noun in nouns))
+
+
+def _unnumbered(name: str) -> frozenset[str]:
+    return frozenset(word for word in words(name) if not word.isdigit())

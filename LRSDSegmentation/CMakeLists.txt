@@ -61,11 +61,14 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/automatic.py
   lrsd/case/candidates.py
   lrsd/case/case.py
+  lrsd/case/corrections.py
   lrsd/case/edits.py
-  lrsd/case/history.py
   lrsd/case/lesions.py
+  lrsd/case/log.py
   lrsd/case/measurements.py
+  lrsd/case/migrations.py
   lrsd/case/state.py
+  lrsd/case/structures.py
   lrsd/case/surface.py
   lrsd/case/validity.py
   lrsd/cli/__init__.py
@@ -102,6 +105,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/report.py
   lrsd/export/segmentation_file.py
   lrsd/export/surface_files.py
+  lrsd/export/terminology.py
   lrsd/geometry/__init__.py
   lrsd/geometry/denoising.py
   lrsd/geometry/example.py
@@ -206,6 +210,14 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border/pinning.py
   lrsd/tools/border/refit.py
   lrsd/tools/border/shape_refit.py
+  lrsd/tools/border_points.py
+  lrsd/tools/inputs.py
+  lrsd/tools/lesion_at.py
+  lrsd/tools/lesion_decision.py
+  lrsd/tools/lesion_outline.py
+  lrsd/tools/paint.py
+  lrsd/tools/review.py
+  lrsd/tools/threshold.py
   lrsd/training/__init__.py
   lrsd/training/augmentation.py
   lrsd/training/bundled.py

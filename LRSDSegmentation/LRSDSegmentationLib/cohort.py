@@ -60,7 +60,6 @@ class Cohort:
         self._stored = edits
 
     def close(self) -> None:
-        """A segmentation that the user has added segments to stays in the scene, since no folder holds those."""
         self.save()
         result, self.result = self.result, None
         if result is None:
@@ -68,7 +67,7 @@ class Cohort:
         if not inScene(result.node):
             if _editsOf(result.case) != self._stored:
                 self.unsaved.append(result.case.label)
-        elif not result.addedSegments:
+        else:
             self._session.remove(result)
 
 

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lrsd.api import approve as approve
     from lrsd.api import correct as correct
+    from lrsd.api import redo as redo
     from lrsd.api import segment as segment
+    from lrsd.api import undo as undo
     from lrsd.batch.running import segment_folder as segment_folder
     from lrsd.case.case import Case as Case
     from lrsd.errors import LrsdError as LrsdError
@@ -36,9 +38,11 @@ _HOMES = {
     "evaluate": "evaluation.running",
     "open_executor": "runtime.executors",
     "read_result": "export.folder",
+    "redo": "api",
     "segment": "api",
     "segment_folder": "batch.running",
     "train": "training.workflow",
+    "undo": "api",
     "write_result": "export.folder",
 }
 __all__ = list(_HOMES)

@@ -120,6 +120,16 @@ def approve(folder: str | Path, status: Status = "approved") -> Case:
     return update_result(folder, lambda case: case.with_status(status))
 
 
+def undo(folder: str | Path) -> Case:
+    """Take back the last edit of a result folder, whichever program made it. `log.undone[0]` is that edit."""
+    return update_result(folder, Case.undo)
+
+
+def redo(folder: str | Path) -> Case:
+    """Make the edit again that was last undone in a result folder."""
+    return update_result(folder, Case.redo)
+
+
 def models_for(organ: str | None, model: ModelSource = None, settings: Settings = DEFAULT) -> tuple[Model, ...]:
     """The models that a run would use, or a `ModelError`. A process reads a file once, unless that changes."""
     if model is None:

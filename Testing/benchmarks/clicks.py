@@ -53,7 +53,7 @@ def clicked(case, value, truth):
 def doubt_figures(case, value, truth):
     """Doubt's AUC for errors over 5 mm, its rank correlation with the error, and how often spots are near one."""
     surface, errors = case.surface(), Errors.between(organ_of(case, value), truth)
-    vertices, doubt = surface.vertices[surface.values == value], surface.doubt[surface.values == value]
+    vertices, doubt = surface.vertices[surface.values == value], surface.uncertainty[surface.values == value]
     # Each error, of either direction, is charged to the nearest place on the result's surface.
     mm = errors.mm[KDTree(errors.places).query(vertices)[1]]
     np.maximum.at(mm, KDTree(vertices).query(errors.places)[1], errors.mm)

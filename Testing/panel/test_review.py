@@ -147,15 +147,39 @@ def test_a_cohort_is_walked_doubtful_first_and_each_case_is_saved_as_it_is_left(
     assert (cohort / "a" / "state.zip").stat().st_mtime_ns == untouched
 
 
-def test_segments_that_the_clinician_added_stay_in_the_scene_and_are_named(clinician, cohort):
+def test_a_segment_painted_over_the_organ_leaves_it_whole_and_is_saved_with_the_case(clinician, cohort):
     clinician.press("openCohortButton", cohort)
-    node = clinician.node
-    node.GetSegmentation().AddEmptySegment("mine", "Portal vein")
-    clinician.press("saveFolderButton", cohort / "b")
-    assert "Portal vein" in clinician.ui.reviewMessage.text
+    clinician.press("approveButton")
+    liver, tumour = clinician.segment_array("liver"), phantoms.ball(phantoms.GRID, (10, 0, 0), 12)
+    clinician.press("editorButton")
+    editor = clinician.host.editor.mrmlSegmentEditorNode()
+    editor.SetOverwriteMode(editor.OverwriteAllSegments)
+    clinician.node.GetSegmentation().AddEmptySegment("mine", "Tumor")
+    # The second stroke adds nothing to the segment, and erases the organ under it all the same.
+    for stroke in (tumour, phantoms.ball(phantoms.GRID, (10, 0, 0), 6)):
+        clinician.paint("mine", Volume(stroke, phantoms.GRID))
+        assert np.array_equal(clinician.segment_array("liver"), liver)
+    assert clinician.case.status == "unreviewed"
     clinician.press("nextCaseButton")
-    assert slicer.mrmlScene.IsNodePresent(node) and clinician.case.label == "A good one"
-    assert "Portal vein" in clinician.ui.reviewMessage.text and "stays in the scene" in clinician.ui.reviewMessage.text
+    clinician.press("previousCaseButton")
+    assert clinician.node.GetSegmentation().GetSegment("mine").GetName() == "Tumor"
+    assert np.array_equal(clinician.segment_array("mine"), tumour)
+    assert np.array_equal(clinician.segment_array("liver"), liver)
+    clinician.press("undoButton")
+    assert clinician.node.GetSegmentation().GetSegmentIDs() == ("liver",)
+
+
+def test_approve_asks_while_candidates_are_undecided(phantom):
+    phantom.user.confirms = False
+    phantom.press("approveButton")
+    assert (phantom.case.status, phantom.ui.approveButton.checked) == ("unreviewed", False)
+    assert "burden not assessed" in phantom.ui.measurementsLabel.text
+    assert figure(phantom, "Burden assessed") == "not assessed"
+    phantom.pick_row(0)
+    phantom.pick_row(1, also=True)
+    phantom.press("acceptButton")
+    phantom.press("approveButton")
+    assert (phantom.case.status, figure(phantom, "Burden assessed")) == ("approved", "yes")
 
 
 def test_a_cohort_case_is_saved_when_the_module_is_left_or_the_scene_closes(clinician, cohort):
@@ -167,7 +191,7 @@ def test_a_cohort_case_is_saved_when_the_module_is_left_or_the_scene_closes(clin
     clinician.paint("liver", STROKE, wait=False)
     slicer.mrmlScene.Clear()
     clinician.widget.enter()
-    assert (threshold, len(read_result(cohort / "b").edits.paint)) == (50, 1)
+    assert (threshold, len(read_result(cohort / "b").corrections.paint)) == (50, 1)
     clinician.press("nextCaseButton")
     clinician.slide("thresholdSlider", 40)
     slicer.mrmlScene.RemoveNode(clinician.node)
@@ -203,6 +227,13 @@ def test_a_scene_is_saved_and_loaded_after_a_restart_and_correcting_goes_on(phan
     assert again.node.GetDisplayNode().GetVisibility3D()
     assert again.host.slices["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == again.session.volume.GetID()
 
+    again.press("undoButton")
+    again.press("undoButton")
+    assert (again.case.points, again.case.status) == ((), "unreviewed")
+    again.press("redoButton")
+    again.press("redoButton")
+    assert phantoms.same_mask(again.case, case) and again.case.status == "approved"
+
     mass = again.segment_array("lesion-1")
     again.press("pointsButton")
     again.click_at((0, 35, 0))
@@ -223,7 +254,7 @@ def test_a_stroke_made_just_before_the_scene_was_saved_is_kept(clinician, tmp_pa
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     clinician.wait()
     assert clinician.case.on_scan_grid(clinician.case.mask()).array[stroke.array].all()
-    assert len(clinician.case.edits.paint) == 1
+    assert len(clinician.case.corrections.paint) == 1
 
 
 def test_a_scene_whose_state_is_damaged_keeps_its_segments_and_says_so(phantom, restart, tmp_path):

@@ -22,6 +22,6 @@ def is_whole(folder):
     return (
         figures["sha256"].items() <= sums.items()
         and len(figures["points_lps"]) == len(case.points)
-        and not case.edits.paint
+        and not case.corrections.paint
         and np.array_equal(read_labels(folder / "mask.nii.gz").array, case.on_scan_grid(case.mask()).array)
     )

@@ -1,4 +1,4 @@
-"""Correct: border points, undo, the doubt on the surface, and the way to Segment Editor."""
+"""Correct: border points, undo, the uncertainty on the surface, and the way to Segment Editor."""
 
 import math
 
@@ -35,7 +35,10 @@ class CorrectSection(Section):
         ui.correctSection.enabled = result is not None
         if result is not None:
             self._points.show(result.case.points, result.parent)
-            ui.undoButton.enabled, ui.redoButton.enabled = result.history.can_undo, result.history.can_redo
+            log = result.case.log
+            ui.undoButton.enabled, ui.redoButton.enabled = bool(log.done), bool(log.undone)
+            ui.undoButton.toolTip = _("Undo: {action}").format(action=log.done[-1].action) if log.done else ""
+            ui.redoButton.toolTip = _("Redo: {action}").format(action=log.undone[0].action) if log.undone else ""
             if ui.doubtBox.checked:
                 self._doubt.show(result.case, result.parent, result.node)
             else:

@@ -7,9 +7,11 @@ import qt
 from slicer.i18n import tr as _
 
 from lrsd.case.case import Case
-from lrsd.case.lesions import Decision, Lesion
+from lrsd.case.edits import Decision
+from lrsd.case.lesions import Lesion
+from lrsd.case.structures import lesion_name
 from lrsd.errors import ResultError
-from lrsd.export.segmentation_file import lesion_name
+from lrsd.tools.lesion_decision import decide
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
 from LRSDSegmentationLib.scene import overlays, views
@@ -118,12 +120,10 @@ class InspectSection(Section):
         centres = [lesion.centre for lesion in self._chosen]
 
         def decided(case: Case) -> Case:
-            for centre in centres:
-                same = [lesion.id for lesion in case.lesions() if lesion.centre == centre]
-                if not same:
-                    raise ResultError(_("That lesion has just changed. Select it again."))
-                case = case.with_lesion_decision(same[0], decision)
-            return case
+            numbers = {lesion.centre: lesion.id for lesion in case.lesions()}
+            if not numbers.keys() >= set(centres):
+                raise ResultError(_("That lesion has just changed. Select it again."))
+            return case.with_edit(decide(case, [numbers[centre] for centre in centres], decision))
 
         with waitCursor():
             self.result.edit(decided)

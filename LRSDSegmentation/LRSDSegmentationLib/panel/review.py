@@ -20,8 +20,6 @@ from lrsd.export import folder as files
 from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.cohort import Cohort
 from LRSDSegmentationLib.panel.section import Section, Ui, choosePath, showText, waitCursor
-from LRSDSegmentationLib.scene.nodes import inScene
-from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.session import Session
 
 
@@ -97,6 +95,8 @@ class ReviewSection(Section):
     def _mark(self, status: Status) -> None:
         self._rename()
         wanted: Status = "unreviewed" if self.result.case.status == status else status
+        if wanted == "approved" and not _mayApprove(self._current()):
+            return
         self.result.edit(lambda case: case.with_status(wanted))
         if self._cohort is not None and self._cohort.result is self.result:
             with waitCursor():
@@ -122,7 +122,7 @@ class ReviewSection(Section):
         with waitCursor():
             kept = files.write_result(case, folder, replace=replace)
         notes = [_("A file that was changed by hand is kept as {name}.").format(name=path.name) for path in kept]
-        self.say("\n".join([_("Saved to {path}").format(path=folder), *notes, *_addedSegmentsNote(self.result)]))
+        self.say("\n".join([_("Saved to {path}").format(path=folder), *notes]))
 
     def _saveFile(self, write: Callable[[Case, Path], None], suffix: str, kind: str, needs: list[str]) -> None:
         packages.ensure(needs)
@@ -164,24 +164,25 @@ class ReviewSection(Section):
             if cohort.unsaved:
                 notes.append(_("Changes to these were not saved: {cases}.").format(cases=", ".join(cohort.unsaved)))
             else:
-                notes.append(_("All changes to organs and lesions are saved."))
+                notes.append(_("All changes are saved."))
 
     @contextmanager
     def _leavingCase(self) -> Iterator[list[str]]:
-        """Afterwards, say the notes that were added to the list, and what has stayed in the scene."""
-        left = None if self._cohort is None else self._cohort.result
+        """Afterwards, say the notes that were added to the list."""
         notes: list[str] = []
         yield notes
-        if left is not None and inScene(left.node):
-            notes += [*_addedSegmentsNote(left), _("{name} stays in the scene.").format(name=left.node.GetName())]
         # Turning to another result clears the message, so that comes first.
         self.session.notify()
         self.say("\n".join(notes))
 
 
-def _addedSegmentsNote(result: Result) -> list[str]:
-    note = _("A result folder does not hold the segments that you added: {names}. Save the scene to keep them.")
-    return [note.format(names=", ".join(result.addedSegments))] if result.addedSegments else []
+def _mayApprove(case: Case) -> bool:
+    undecided = sum(organ.candidate_count for organ in case.measurements())
+    question = _(
+        "{count} lesion candidate(s) are neither accepted nor rejected, so the burden will be reported as not "
+        "assessed. Approve the outline all the same?"
+    )
+    return not undecided or slicer.util.confirmOkCancelDisplay(question.format(count=undecided))
 
 
 def _folderFor(case: Case, chosen: Path) -> Path:
@@ -205,11 +206,14 @@ def _fileName(case: Case) -> str:
 
 def _figures(organ: Measurement) -> str:
     volume = _("{organ}: {ml:.0f} ml (visible part only)") if organ.incomplete else _("{organ}: {ml:.0f} ml")
+    lesions = (
+        _("Lesions, {count} accepted: {ml:.1f} ml, burden {percent:.1f}%")
+        if organ.burden_assessed
+        else _("Lesions, {count} accepted: {ml:.1f} ml, burden not assessed")
+    )
     lines = [
         volume.format(organ=organ.title, ml=organ.volume_ml),
-        _("Lesions, {count} accepted: {ml:.1f} ml, burden {percent:.1f}%").format(
-            count=organ.lesion_count, ml=organ.lesion_ml, percent=organ.burden_percent
-        ),
+        lesions.format(count=organ.lesion_count, ml=organ.lesion_ml, percent=organ.burden_percent),
     ]
     if organ.candidate_count:
         undecided = _("Candidates, {count} undecided: {ml:.1f} ml more")

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from lrsd.case.case import Case
-from lrsd.export.segmentation_file import CANDIDATE_COLOUR
+from lrsd.case.structures import candidates_structure
 from lrsd.geometry.mesh import faces, icosphere
 from lrsd.geometry.regions import union
 from lrsd.geometry.resampling import resample
@@ -175,12 +175,13 @@ class Candidates(Overlay):
             return
         new = self._ensure("vtkMRMLSegmentationNode", _("Lesion candidates"), parent)
         segments = Segments(self.node, case.scan_grid)
+        regions = [lesion.region for lesion in case.lesions() if lesion.decision == "candidate"]
+        candidates = candidates_structure(union(case.scan_grid, regions))
         if new:
             segments.prepare()
-            segments.add("candidates", self.node.GetName(), CANDIDATE_COLOUR)
+            segments.add(candidates)
             self.node.GetDisplayNode().SetVisibility2DFill(False)
-        regions = [lesion.region for lesion in case.lesions() if lesion.decision == "candidate"]
-        segments.write("candidates", union(case.scan_grid, regions))
+        segments.write(candidates.id, candidates.region)
 
 
 class DoubtSurface(Overlay):
@@ -202,7 +203,10 @@ class DoubtSurface(Overlay):
         segmentation.GetDisplayNode().SetVisibility3D(False)
         new = self._ensure("vtkMRMLModelNode", _("Doubt"), parent)
         surface = case.surface()
-        mesh, doubt = polyDataOf(surface.vertices, surface.faces), numpy_support.numpy_to_vtk(surface.doubt, deep=True)
+        mesh, doubt = (
+            polyDataOf(surface.vertices, surface.faces),
+            numpy_support.numpy_to_vtk(surface.uncertainty, deep=True),
+        )
         doubt.SetName("Doubt")
         mesh.GetPointData().SetScalars(doubt)
         self.node.SetAndObservePolyData(mesh)

@@ -1,22 +1,20 @@
 """One case and its segmentation node, kept alike in both directions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from lrsd.case.case import Case
-from lrsd.case.history import History
+from lrsd.case.structures import Structure
 from lrsd.errors import ResultError
-from lrsd.export.segmentation_file import LESION_COLOUR, lesion_name, lesion_segment_id, terminology
-from lrsd.geometry.regions import hull, stamp, stamp_repainted, tight
-from lrsd.geometry.volume import Volume
+from lrsd.geometry.regions import same_region
+from lrsd.tools.paint import identified, take_in
 from LRSDSegmentationLib.scene import placement, state
 from LRSDSegmentationLib.scene.geometry import fillVolumeNode
 from LRSDSegmentationLib.scene.nodes import addNode, removeNode, setParent
 from LRSDSegmentationLib.scene.scans import rigidParent
-from LRSDSegmentationLib.scene.segments import Segments, sameRegion
+from LRSDSegmentationLib.scene.segments import Segments
 from LRSDSegmentationLib.scene.table import fillTable
 
 
@@ -25,12 +23,12 @@ class Result:
 
     def __init__(self, node: slicer.vtkMRMLSegmentationNode, case: Case) -> None:
         self.node = node
-        self.history = History(case)
+        self.case = case
         self._segments = Segments(node, case.scan_grid)
-        self._regions = _regionsOf(case)
+        self._shown: Sequence[Structure] = case.structures()
         """What the segments held when they last agreed with the case."""
         self._status = case.status
-        self._basis = case.basis
+        self._automatic = case.automatic
         self._sharedParent = self.parent
         """The transform that the result had when it last lay on its scan."""
         self.writing = False
@@ -46,7 +44,7 @@ class Result:
         try:
             result = cls(node, case)
             result._segments.prepare()
-            result._regions = {}
+            result._shown = ()
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetOpacity2DFill(0.1)
             node.GetDisplayNode().SetSliceIntersectionThickness(2)
@@ -65,9 +63,12 @@ class Result:
             raise
         return result
 
-    @property
-    def case(self) -> Case:
-        return self.history.current
+    @classmethod
+    def reopen(cls, node: slicer.vtkMRMLSegmentationNode) -> "Result":
+        """A result of a scene that was loaded."""
+        result = cls(node, state.storedCase(node))
+        result._adoptSegments()
+        return result
 
     @property
     def volume(self) -> slicer.vtkMRMLScalarVolumeNode | None:
@@ -91,13 +92,6 @@ class Result:
             placement.remember(self.node, node)
         return self.volume
 
-    @property
-    def addedSegments(self) -> list[str]:
-        """The names of the segments that the user has added. They are no part of the case."""
-        segmentation = self.node.GetSegmentation()
-        ids = [name for name in segmentation.GetSegmentIDs() if name not in self._regions]
-        return [segmentation.GetSegment(name).GetName() for name in ids]
-
     def followScan(self) -> None:
         """Take on the scan's rigid transform, unless the user has given the result another."""
         volume = self.volume
@@ -116,17 +110,17 @@ class Result:
                 )
             )
         self.takeInPainting()
-        self.history.push(change(self.case))
+        self.case = change(self.case)
         self._show()
 
     def undo(self) -> None:
         self.takeInPainting()
-        self.history.undo()
+        self.case = self.case.undo()
         self._show()
 
     def redo(self) -> None:
         self.takeInPainting()
-        self.history.redo()
+        self.case = self.case.redo()
         self._show()
 
     def takeInPainting(self) -> None:
@@ -135,31 +129,29 @@ class Result:
             raise ResultError(
                 _("This segmentation was moved or resampled away from its scan, so only Segment Editor can change it.")
             )
-        found = {name: self._segments.read(name) for name in self._regions}
-        painted = [name for name, region in found.items() if not sameRegion(region, self._regions[name])]
-        status = self._segments.status(self.organIds)
-        if not painted and status == self._status:
-            return
-        lesions = {each.id: lesion_segment_id(each.id) for each in self.case.edits.lesions}
-        case = self.case.with_lesions_painted(
-            {number: found[name] for number, name in lesions.items() if name in painted}
-        )
-        if set(painted) & set(self.organIds):
-            case = case.with_painted(self._paintedMask(found, painted))
-        self.history.push(case if status == self._status else case.with_status(status))
-        self._regions, self._status = found, status
-        self._show()
+        found, status = self._read(), self._segments.status(self.organIds)
+        edit = take_in(self.case, self._shown, found, None if status == self._status else status)
+        # Without an edit, the brush may still have cut into an organ, which must then be made whole again.
+        if edit.changes or status != self._status or self._differFromShown(found):
+            self.case, self._shown, self._status = self.case.with_edit(edit), found, status
+            self._show()
 
-    def _paintedMask(self, found: dict[str, Volume], painted: list[str]) -> Volume:
-        lattice = self.case.scan_grid
-        grid = hull(lattice, [region.grid for region in found.values()])
-        mask = Volume(np.zeros(grid.shape, np.uint8), grid)
-        # Segment Editor's default is to erase the organ under a brush that paints a lesion. Nobody means that.
-        for lesion in self.case.edits.lesions:
-            if (name := lesion_segment_id(lesion.id)) in painted:
-                stamp(mask, found[name], lesion.value)
-        stamp_repainted(mask, [found[name] for name in self.organIds], [self._regions[name] for name in self.organIds])
-        return mask
+    def _read(self) -> list[Structure]:
+        known = self.case.structures()
+        return [identified(segment, known) for segment in self._segments.readAll()]
+
+    def _differFromShown(self, found: list[Structure]) -> bool:
+        shown = {each.id: each.region for each in self._shown}
+        return any(each.id not in shown or not same_region(each.region, shown[each.id]) for each in found)
+
+    def _adoptSegments(self) -> None:
+        """Version 1 kept the user's own segments in the scene alone. Its approval was given with them there."""
+        known = {each.id for each in self._shown}
+        if self.case.status == "approved" and self._segments.areOnScan():
+            own = [each for each in self._read() if each.kind == "segment" and each.id not in known]
+            if own:
+                self.case = self.case.with_edit(take_in(self.case, (), own, "approved"))
+                self._shown = self.case.structures()
 
     def _show(self) -> None:
         self.writing = True
@@ -168,39 +160,30 @@ class Result:
         finally:
             self.writing = False
         case = self.case
-        if case.basis is not self._basis or self.node.GetNodeReference(state.STATE) is None:
+        if case.automatic is not self._automatic or self.node.GetNodeReference(state.STATE) is None:
             state.storeCase(self.node, case)
-            self._basis = case.basis
+            self._automatic = case.automatic
         state.storeEdits(self.node, case)
         if (table := self.node.GetNodeReference(state.TABLE)) is not None:
             fillTable(table, case)
 
     def _writeSegments(self) -> None:
-        case, regions = self.case, _regionsOf(self.case)
+        """Bring the segments to the case's structures. An organ that the user has deleted stays so while empty."""
+        case, shown = self.case, {each.id: each for each in self._shown}
+        structures = [
+            each for each in case.structures() if each.kind != "organ" or each.region.array.any() or each.id in shown
+        ]
         with slicer.util.RenderBlocker():
-            for name in self._regions.keys() - regions.keys():
+            for name in shown.keys() - {each.id for each in structures}:
                 self._segments.remove(name)
-            added = self._addSegments(regions)
-            for name, region in regions.items():
-                if name in added or (self._segments.get(name) and not sameRegion(region, self._regions[name])):
-                    self._segments.write(name, region)
-                if name in added or (self._segments.get(name) and case.status != self._status):
-                    self._segments.setStatus(name, case.status)
-        self._regions, self._status = regions, self._segments.status(self.organIds)
-
-    def _addSegments(self, regions: dict[str, Volume]) -> set[str]:
-        """Add those that the node lacks, but for an organ that the user has deleted."""
-        missing = {name for name, region in regions.items() if not self._segments.get(name) and region.array.any()}
-        for fit in self.case.fits:
-            if (name := fit.organ.name) in missing:
-                self._segments.add(name, fit.organ.title, fit.organ.colour, terminology(fit.organ))
-                self.node.GetDisplayNode().SetSegmentOpacity3D(name, 0.6)
-        for lesion in self.case.edits.lesions:
-            if (name := lesion_segment_id(lesion.id)) in missing:
-                self._segments.add(name, lesion_name(lesion.id), LESION_COLOUR, terminology(None))
-        return missing | (regions.keys() - self._regions.keys())
-
-
-def _regionsOf(case: Case) -> dict[str, Volume]:
-    organs = {fit.organ.name: region for fit, region in zip(case.fits, case.organ_masks(), strict=True)}
-    return organs | {lesion_segment_id(each.id): tight(each.region) for each in case.edits.lesions if each.accepted}
+            for each in structures:
+                old = shown.get(each.id)
+                if old is None:
+                    self._segments.add(each)
+                elif each.kind == "segment":
+                    self._segments.describe(each)
+                if old is None or not same_region(each.region, old.region):
+                    self._segments.write(each.id, each.region)
+                if each.kind != "segment" and (old is None or case.status != self._status):
+                    self._segments.setStatus(each.id, case.status)
+        self._shown, self._status = structures, self._segments.status(self.organIds)

@@ -15,6 +15,7 @@ _AFTER_STROKE_MS = 400
 _SEGMENT_EVENTS = (
     slicer.vtkSegmentation.SourceRepresentationModified,
     slicer.vtkSegmentation.SegmentModified,
+    slicer.vtkSegmentation.SegmentAdded,
     slicer.vtkSegmentation.SegmentRemoved,
     slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
 )
@@ -67,7 +68,7 @@ class SceneResults:
         for node in arrived:
             uncover(node)
             try:
-                self.add(Result(node, state.storedCase(node)))
+                self.add(Result.reopen(node))
             except LrsdError as error:
                 self._giveUp(node, error)
             else:

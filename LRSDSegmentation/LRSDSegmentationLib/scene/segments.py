@@ -4,9 +4,12 @@ import numpy as np
 import slicer
 import vtk
 
-from lrsd.case.edits import Status, joint_status
-from lrsd.geometry.regions import hull, offset, reframe, tight, union
+from lrsd.case.edits import Status
+from lrsd.case.structures import Colour, Structure
+from lrsd.export.terminology import terminology_entry, terminology_of
+from lrsd.geometry.regions import offset, on_lattice, union
 from lrsd.geometry.volume import Grid, Volume
+from lrsd.tools.review import joint_status
 from LRSDSegmentationLib.scene.geometry import ijkToRas, imageOf, volumeOf
 
 _Logic = slicer.vtkSlicerSegmentationsModuleLogic
@@ -45,31 +48,48 @@ class Segments:
     def get(self, segmentId: str) -> slicer.vtkSegment | None:
         return self.node.GetSegmentation().GetSegment(segmentId)
 
-    def add(self, segmentId: str, name: str, colour: tuple[int, int, int], terminology: str = "") -> None:
+    def add(self, structure: Structure) -> None:
+        """An empty segment for the structure."""
         segment = slicer.vtkSegment()
-        segment.SetName(name)
-        segment.SetColor([part / 255 for part in colour])
-        if terminology:
-            segment.SetTerminology(terminology)
+        _describe(segment, structure)
         # A layer of its own: segments that share one cannot overlap.
         segment.AddRepresentation(
             _Converter.GetBinaryLabelmapRepresentationName(), self._imageOf(union(self._lattice, []))
         )
-        self.node.GetSegmentation().AddSegment(segment, segmentId)
+        self.node.GetSegmentation().AddSegment(segment, structure.id)
+        if structure.kind == "organ":
+            self.node.GetDisplayNode().SetSegmentOpacity3D(structure.id, 0.6)
+
+    def describe(self, structure: Structure) -> None:
+        """Give a segment its structure's name, colour and terminology."""
+        _describe(self.get(structure.id), structure)
 
     def remove(self, segmentId: str) -> None:
         if self.get(segmentId) is not None:
             self.node.RemoveSegment(segmentId)
 
-    def read(self, segmentId: str) -> Volume:
-        """The segment's voxels, cropped to them. One that was deleted is empty."""
-        segment = self.get(segmentId)
-        layer = segment and segment.GetRepresentation(_Converter.GetBinaryLabelmapRepresentationName())
-        if segment is None or layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
+    def readAll(self) -> list[Structure]:
+        """Each segment as one of the user's own. Which of them are organs and lesions is for the case to say."""
+        segments = {name: self.get(name) for name in self.node.GetSegmentation().GetSegmentIDs()}
+        return [
+            Structure(
+                name,
+                "segment",
+                each.GetName(),
+                _colourOf(each),
+                terminology_of(each.GetTerminology()),
+                self._regionOf(each),
+            )
+            for name, each in segments.items()
+            if each is not None
+        ]
+
+    def _regionOf(self, segment: slicer.vtkSegment) -> Volume:
+        layer = segment.GetRepresentation(_Converter.GetBinaryLabelmapRepresentationName())
+        if layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
             return union(self._lattice, [])
         values = volumeOf(layer)
-        region = tight(values.with_array(values.array == segment.GetLabelValue()))
-        return tight(reframe(region, hull(self._lattice, [region.grid], max(region.grid.spacing))))
+        return on_lattice(values.with_array(values.array == segment.GetLabelValue()), self._lattice)
 
     def _imageOf(self, region: Volume) -> slicer.vtkOrientedImageData:
         image = imageOf(region)
@@ -100,7 +120,16 @@ class Segments:
         _Logic.SetSegmentStatus(self.get(segmentId), _STATUSES[status])
 
 
-def sameRegion(one: Volume, other: Volume) -> bool:
-    """For regions that are cropped to their voxels."""
-    start = offset(one.grid, other.grid)
-    return np.array_equal(one.array, other.array) and (not one.array.any() or (start is not None and not start.any()))
+def _colourOf(segment: slicer.vtkSegment) -> Colour:
+    red, green, blue = (round(255 * min(max(part, 0), 1)) for part in segment.GetColor())
+    return red, green, blue
+
+
+def _describe(segment: slicer.vtkSegment, structure: Structure) -> None:
+    """Only what differs is set: Slicer's own colours and entries are finer than a structure's."""
+    if segment.GetName() != structure.name:
+        segment.SetName(structure.name)
+    if _colourOf(segment) != structure.colour:
+        segment.SetColor([part / 255 for part in structure.colour])
+    if terminology_of(segment.GetTerminology()) != structure.terminology:
+        segment.SetTerminology(terminology_entry(structure.terminology))

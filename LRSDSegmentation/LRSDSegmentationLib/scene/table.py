@@ -1,23 +1,32 @@
 """A result's measurements as a table node."""
 
+import math
+from collections.abc import Sequence
+
 import slicer
 import vtk
 from slicer.i18n import tr as _
 
 from lrsd.case.case import Case
+from lrsd.geometry.regions import volume_ml
 
 
 def fillTable(node: slicer.vtkMRMLTableNode, case: Case) -> None:
-    rows = case.measurements()
-    columns: dict[str, list[str | float]] = {
-        _("Organ"): [row.title for row in rows],
-        _("Volume (ml)"): [round(row.volume_ml, 1) for row in rows],
-        _("Extent"): [_("cut by the scan's edge") if row.incomplete else _("whole") for row in rows],
-        _("Accepted lesions"): [row.lesion_count for row in rows],
-        _("Lesion volume (ml)"): [round(row.lesion_ml, 1) for row in rows],
-        _("Burden (%)"): [round(row.burden_percent, 1) for row in rows],
-        _("Undecided candidates"): [row.candidate_count for row in rows],
-        _("Candidate volume (ml)"): [round(row.candidate_ml, 1) for row in rows],
+    """A row for each organ, then one for each structure that is neither organ nor lesion."""
+    organs = case.measurements()
+    others = [each for each in case.structures() if each.kind not in ("organ", "lesion")]
+    noTexts, noNumbers = [""] * len(others), [math.nan] * len(others)
+    columns: dict[str, Sequence[str | float]] = {
+        _("Organ"): [row.title for row in organs] + [each.name for each in others],
+        _("Volume (ml)"): [round(row.volume_ml, 1) for row in organs]
+        + [round(volume_ml(each.region), 1) for each in others],
+        _("Extent"): [_("cut by the scan's edge") if row.incomplete else _("whole") for row in organs] + noTexts,
+        _("Accepted lesions"): [float(row.lesion_count) for row in organs] + noNumbers,
+        _("Lesion volume (ml)"): [round(row.lesion_ml, 1) for row in organs] + noNumbers,
+        _("Burden (%)"): [round(row.burden_percent, 1) for row in organs] + noNumbers,
+        _("Burden assessed"): [_("yes") if row.burden_assessed else _("not assessed") for row in organs] + noTexts,
+        _("Undecided candidates"): [float(row.candidate_count) for row in organs] + noNumbers,
+        _("Candidate volume (ml)"): [round(row.candidate_ml, 1) for row in organs] + noNumbers,
     }
     table = vtk.vtkTable()
     for name, values in columns.items():

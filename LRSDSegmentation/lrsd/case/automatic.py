@@ -1,4 +1,4 @@
-"""The large part of a result, which no edit changes: the CT around the organs, their fits and their first mask."""
+"""The automatic result, which no edit changes: the CT around the organs, their fits and their first mask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +13,11 @@ from lrsd.geometry.regions import bounds, coarser_grid, hull, overlap, stamp, ti
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.io.scan import Scan, fingerprint
-from lrsd.pipeline.fit import CROP_MARGIN_MM, Fit
+from lrsd.pipeline.fit import CROP_MARGIN_MM, Fit, Verdict
 from lrsd.pipeline.refinement import border_score
 
-_FINISH_REACH_MM = 8.0
-"""The fine finish moves a border by less than this."""
+_REFINEMENT_REACH_MM = 8.0
+"""The refinement moves a border by less than this."""
 _LESION_VOXEL_MM = 1.5
 _SMOOTHING_MM = 1.2
 _MOST_SHARED = 0.1
@@ -28,12 +28,12 @@ _SHARED_REASON = (
 
 
 @dataclass(frozen=True, eq=False)
-class Tissue:
+class LesionEvidence:
     """What tells lesion from healthy tissue in one organ. Both lie on one grid, which is quick to work on."""
 
     sparse: Volume
     """The lightly smoothed CT minus the low-rank image, in HU."""
-    odds: Volume
+    logits: Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,27 +44,38 @@ class AutomaticResult:
     fingerprint: str
     notes: tuple[str, ...]
     fits: tuple[Fit, ...]
-    found: Volume
+    mask: Volume
     """The mask before any edit: 1 for the first fit's organ, 2 for the second's."""
-    finish_seconds: float
+    refinement_seconds: float
 
     @classmethod
     def of(cls, scan: Scan, fits: Sequence[Fit], points: Sequence[Triple] = ()) -> "AutomaticResult":
-        """Finish the fits on the scan's voxels. The crop also reaches the user's `points`."""
+        """Refine the fits on the scan's voxels. The crop also reaches the user's `points`."""
         started = perf_counter()
         grid = scan.volume.grid
-        found, confused = _first_mask(scan.volume, fits)
-        fits = [_doubted(fit) if number in confused else fit for number, fit in enumerate(fits)]
-        extent = np.vstack([_extent(found), *points, *(fit.landmarks for fit in fits)])
+        mask, confused = _first_mask(scan.volume, fits)
+        fits = [_doubtful(fit) if number in confused else fit for number, fit in enumerate(fits)]
+        extent = np.vstack([_extent(mask), *points, *(fit.landmarks for fit in fits)])
         crop = scan.volume.cropped(grid.box(extent, CROP_MARGIN_MM))
         ct = crop.with_array(crop.array.copy())
-        return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), found, perf_counter() - started)
+        return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), mask, perf_counter() - started)
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict on the worst organ, with the reasons of all."""
+        if len(self.fits) == 1:
+            return self.fits[0].verdict
+        return Verdict(
+            "good" if all(fit.verdict.level == "good" for fit in self.fits) else "doubtful",
+            tuple(f"{fit.organ.title}: {reason}" for fit in self.fits for reason in fit.verdict.reasons),
+            any(fit.verdict.incomplete for fit in self.fits),
+        )
 
     @cached_property
-    def tissues(self) -> tuple[Tissue, ...]:
+    def lesion_evidence(self) -> tuple[LesionEvidence, ...]:
         ct = smooth(resample(self.ct, coarser_grid(self.ct.grid, _LESION_VOXEL_MM)), _SMOOTHING_MM)
         return tuple(
-            Tissue(
+            LesionEvidence(
                 ct.with_array(ct.array - resample(fit.healthy, ct.grid).array),
                 resample(fit.lesion_logits, ct.grid, fill=0.0),
             )
@@ -76,7 +87,7 @@ def _extent(region: Volume) -> np.ndarray:
     return region.grid.cropped(bounds(region.array)).corners
 
 
-def _doubted(fit: Fit) -> Fit:
+def _doubtful(fit: Fit) -> Fit:
     reasons = tuple(dict.fromkeys([*fit.verdict.reasons, _SHARED_REASON]))
     return replace(fit, verdict=replace(fit.verdict, level="doubtful", reasons=reasons))
 
@@ -86,7 +97,7 @@ def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
     organs = []
     for fit in fits:
         inside = fit.logits.with_array(fit.logits.array > 0)
-        near = scan.cropped(scan.grid.box(_extent(inside), _FINISH_REACH_MM))
+        near = scan.cropped(scan.grid.box(_extent(inside), _REFINEMENT_REACH_MM))
         organs.append(near.with_array(border_score(fit.logits, near, fit.organ).array > 0))
     sizes = [np.count_nonzero(organ.array) for organ in organs]
     confused = set()
@@ -109,7 +120,7 @@ def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
 
 
 def _share(one: Volume, one_fit: Fit, other: Volume, other_fit: Fit) -> int:
-    """Leave each voxel that two organs claim to the one with the stronger evidence, and count those voxels."""
+    """Leave each voxel that two organs claim to the one with the higher logit, and count those voxels."""
     in_one, in_other = overlap(one.grid, other.grid)
     both = np.nonzero(one.array[in_one] & other.array[in_other])
     points = one.grid.cropped(in_one).points(np.transpose(both))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from lrsd.case.automatic import Tissue
+from lrsd.case.automatic import LesionEvidence
 from lrsd.geometry.regions import bounds, hull, reframe, tight
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Volume
@@ -20,10 +20,10 @@ UNJUDGED_RADIUS_MM = 3.0
 """There it must also hold a ball of this size, which the rim and most vessels do not."""
 
 
-def candidate_regions(organ: Volume, tissue: Tissue, threshold_hu: float) -> list[Volume]:
+def candidate_regions(organ: Volume, evidence: LesionEvidence, threshold_hu: float) -> list[Volume]:
     """The candidates within a boolean `organ`, on its voxels."""
-    box = tissue.sparse.grid.box(organ.grid.corners, 2 * UNJUDGED_RADIUS_MM)
-    sparse, odds = tissue.sparse.cropped(box), tissue.odds.array[box]
+    box = evidence.sparse.grid.box(organ.grid.corners, 2 * UNJUDGED_RADIUS_MM)
+    sparse, odds = evidence.sparse.cropped(box), evidence.logits.array[box]
     inside = resample(organ, sparse.grid, fill=0.0).array > 0.5
     contrast = np.abs(sparse.array)
     lesion = inside & (odds > 0) & (contrast >= threshold_hu)

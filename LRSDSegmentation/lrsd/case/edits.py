@@ -1,109 +1,111 @@
-"""The small part of a result: all that the user has decided, and how that turns the first mask into the present one."""
+"""An edit: what the user did, and what that changed.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+A tool describes its effect with the few kinds of change below. They hold voxels and not instructions, so a result
+opens to the same mask in a release that has another version of the tool, or none.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from lrsd.case.automatic import AutomaticResult
-from lrsd.case.candidates import DEFAULT_THRESHOLD_HU
-from lrsd.geometry.regions import hull, reframe, stamp, union
-from lrsd.geometry.volume import Grid, Triple, Volume
-from lrsd.tools.border.clicks import Click, Corrector
+from lrsd.case.structures import Structure
+from lrsd.geometry.regions import stamp
+from lrsd.geometry.volume import Triple, Volume
 
 Status = Literal["unreviewed", "approved", "flagged"]
-
-_TOUCHING_MM = 4.0
+Decision = Literal["candidate", "accepted", "rejected"]
 
 
 @dataclass(frozen=True, eq=False)
 class Paint:
+    """Gives voxels to an organ, or erases them. No later border point or fit changes them."""
+
     value: int
-    """An organ's value in the mask, or 0 where the user erased."""
+    """The organ's value in the mask, or 0. Lesions of any other organ lose these voxels."""
     region: Volume
 
 
 @dataclass(frozen=True, eq=False)
-class DecidedLesion:
+class Click:
+    """What one border point did to the mask."""
+
+    point: Triple
+    value: int
+    """The organ's value in the mask."""
+    added: Volume
+    removed: Volume
+
+    def apply(self, mask: Volume) -> None:
+        stamp(mask, self.removed, 0)
+        stamp(mask, self.added, self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class BorderPoints:
+    """Replaces the list of border points."""
+
+    points: tuple[Triple, ...]
+    clicks: tuple[Click, ...]
+    """For the points that are new or had to be worked out again. The others keep theirs."""
+
+
+@dataclass(frozen=True, eq=False)
+class LesionOutline:
+    """Fixes a lesion's number, decision and voxels. Other lesions lose those voxels."""
+
     id: int
     value: int
-    accepted: bool
+    """Its organ's value in the mask. The region may reach beyond that organ, which holds it once it is accepted."""
+    decision: Decision
     region: Volume
 
 
+@dataclass(frozen=True)
+class LesionRemoval:
+    """Hands a lesion's voxels back to the search for candidates."""
+
+    id: int
+
+
+@dataclass(frozen=True)
+class StructureRemoval:
+    id: str
+
+
+@dataclass(frozen=True)
+class Threshold:
+    hu: float
+
+
+@dataclass(frozen=True)
+class Review:
+    status: Status
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+
+
+Change = (
+    Paint | BorderPoints | LesionOutline | LesionRemoval | Structure | StructureRemoval | Threshold | Review | Label
+)
+"""A `Structure` adds one that is neither organ nor lesion, or replaces that of its id."""
+Input = bool | int | float | str | tuple[float, ...] | tuple[Triple, ...] | np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
-class Edits:
-    label: str
-    status: Status = "unreviewed"
-    threshold_hu: float = DEFAULT_THRESHOLD_HU
-    points: tuple[Triple, ...] = ()
-    """In the user's order."""
-    clicks: tuple[Click, ...] = ()
-    """What each point changed, in the order of the changes."""
-    paint: tuple[Paint, ...] = ()
-    lesions: tuple[DecidedLesion, ...] = ()
+class Edit:
+    """One step of undo.
 
-    @property
-    def overlay(self) -> list[Paint]:
-        """What lies over every fit and click: an accepted lesion is part of its organ, and paint has the last word."""
-        return [*(Paint(lesion.value, lesion.region) for lesion in self.lesions if lesion.accepted), *self.paint]
+    >>> Edit("Erase a ball", {"centre": centre, "radius_mm": 5.0}, (Paint(0, ball),))  # doctest: +SKIP
+    """
 
-
-def joint_status(statuses: Iterable[Status]) -> Status:
-    """A case's status from those of its organs' segments."""
-    found = set(statuses)
-    return "flagged" if "flagged" in found else "approved" if found == {"approved"} else "unreviewed"
-
-
-def mask_grid(basis: AutomaticResult, edits: Edits) -> Grid:
-    """The crop, grown to hold what was painted beyond it."""
-    return hull(basis.scan_grid, [basis.ct.grid, *(paint.region.grid for paint in edits.overlay if paint.value)])
-
-
-def edited_mask(basis: AutomaticResult, edits: Edits) -> Volume:
-    mask = reframe(basis.found, mask_grid(basis, edits))
-    for click in edits.clicks:
-        click.apply(mask)
-    _lay_over(mask, edits)
-    return mask
-
-
-def with_points(basis: AutomaticResult, edits: Edits, points: Sequence[Triple]) -> Edits:
-    """Edits for another list of points. Only new points are worked out, and those that built on one that has gone."""
-    mask = edited_mask(basis, replace(edits, clicks=()))
-    locked = union(basis.scan_grid, [paint.region for paint in edits.overlay])
-    corrector = Corrector(basis.ct, basis.scan_grid, basis.fits, locked)
-    known = {click.point: click for click in edits.clicks}
-    outdated: list[Click] = []
-    clicks: list[Click] = []
-    for point in dict.fromkeys([*known, *points]):
-        click = known.get(point)
-        if click is not None and (point not in points or any(_touch(click, other) for other in outdated)):
-            outdated.append(click)
-            click = None
-        if point not in points:
-            continue
-        if click is None:
-            click = corrector.click(mask, point, clicks)
-            if point in known:
-                outdated.append(click)
-        click.apply(mask)
-        _lay_over(mask, edits)
-        clicks.append(click)
-    return replace(edits, points=tuple(points), clicks=tuple(clicks))
-
-
-def _lay_over(mask: Volume, edits: Edits) -> None:
-    for paint in edits.overlay:
-        stamp(mask, paint.region, paint.value)
-
-
-def _touch(one: Click, other: Click) -> bool:
-    """Whether the boxes around two clicks and their changes meet."""
-    boxes = [
-        np.vstack([click.point, *(part.grid.corners for part in (click.added, click.removed) if part.array.any())])
-        for click in (one, other)
-    ]
-    apart = np.maximum(boxes[0].min(axis=0) - boxes[1].max(axis=0), boxes[1].min(axis=0) - boxes[0].max(axis=0))
-    return bool(apart.max() < _TOUCHING_MM + max(one.added.grid.spacing))
+    action: str
+    """What the user did, as a menu would name it."""
+    inputs: Mapping[str, Input]
+    """What the user gave the tool. It is kept for the record, and never run again."""
+    changes: tuple[Change, ...]
+    """Applied in order. With none, the edit is no step."""

@@ -26,11 +26,22 @@ class Measurement:
     candidate_ml: float
     candidate_percent: float
 
+    @property
+    def burden_assessed(self) -> bool:
+        """False while a candidate is undecided: `burden_percent` then says nothing of how much disease there is."""
+        return self.candidate_count == 0
 
-def measure(basis: AutomaticResult, organs: tuple[Volume, ...], lesions: tuple[Lesion, ...]) -> tuple[Measurement, ...]:
+    @property
+    def burden_text(self) -> str:
+        return f"{self.burden_percent:.1f} %" if self.burden_assessed else "not assessed"
+
+
+def measure(
+    automatic: AutomaticResult, organs: tuple[Volume, ...], lesions: tuple[Lesion, ...]
+) -> tuple[Measurement, ...]:
     measurements = []
-    for value, (fit, organ) in enumerate(zip(basis.fits, organs, strict=True), 1):
-        total, hu = volume_ml(organ), values_in(basis.ct, organ)
+    for value, (fit, organ) in enumerate(zip(automatic.fits, organs, strict=True), 1):
+        total, hu = volume_ml(organ), values_in(automatic.ct, organ)
         accepted, candidates = (
             [lesion.volume_ml for lesion in lesions if (lesion.value, lesion.decision) == (value, decision)]
             for decision in ("accepted", "candidate")

@@ -1,28 +1,42 @@
-"""A case as bytes, for result folders and saved scenes. A scene stores the basis once and the edits as they change."""
+"""A case as bytes. A result folder stores it whole; a scene stores it once, and its log after each edit."""
 
 from pathlib import Path
 from typing import IO
 
+from lrsd.case import edits
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.case import Case
-from lrsd.case.edits import DecidedLesion, Edits, Paint
+from lrsd.case.log import EditLog
+from lrsd.case.migrations import log_from_version_1, state_from_version_1
+from lrsd.case.structures import Structure, Terminology
+from lrsd.case.validity import check_automatic, check_log
 from lrsd.errors import ResultError
 from lrsd.pipeline.schema import FIT
 from lrsd.runtime.schema import record
 from lrsd.runtime.storage import Format
-from lrsd.tools.border.clicks import Click
 
 _SCHEMA = {
     **FIT,
-    Case: record("Case", "basis edits"),
-    AutomaticResult: record("Basis", "ct scan_grid fingerprint notes fits found finish_seconds"),
-    Edits: record("Edits", "label status threshold_hu points clicks paint lesions"),
-    Click: record("Click", "point value added removed"),
-    Paint: record("Paint", "value region"),
-    DecidedLesion: record("DecidedLesion", "id value accepted region"),
+    Case: record("Case", "automatic log"),
+    AutomaticResult: record(
+        "AutomaticResult", "ct scan_grid fingerprint notes fits", found="mask", finish_seconds="refinement_seconds"
+    ),
+    EditLog: record("EditLog", "label threshold_hu done undone"),
+    Structure: record("Structure", "id kind name colour terminology region parent number"),
+    Terminology: record("Terminology", "category type modifier"),
+    edits.Edit: record("Edit", "action inputs changes"),
+    edits.Paint: record("Paint", "value region"),
+    edits.Click: record("Click", "point value added removed"),
+    edits.BorderPoints: record("BorderPoints", "points clicks"),
+    edits.LesionOutline: record("LesionOutline", "id value decision region"),
+    edits.LesionRemoval: record("LesionRemoval", "id"),
+    edits.StructureRemoval: record("StructureRemoval", "id"),
+    edits.Threshold: record("Threshold", "hu"),
+    edits.Review: record("Review", "status"),
+    edits.Label: record("Label", "text"),
 }
-_STATE = Format("result state", Case, ResultError, _SCHEMA)
-_EDITS = Format("result edits", Edits, ResultError, _SCHEMA)
+_STATE = Format("result state", Case, ResultError, _SCHEMA, (state_from_version_1,))
+_LOG = Format("result edits", EditLog, ResultError, _SCHEMA, (log_from_version_1,))
 
 
 def save_case(case: Case, target: Path | IO[bytes]) -> None:
@@ -30,17 +44,25 @@ def save_case(case: Case, target: Path | IO[bytes]) -> None:
 
 
 def load_case(source: Path | IO[bytes]) -> Case:
-    return _STATE.load(source)
+    case = _STATE.load(source)
+    try:
+        check_automatic(case.automatic)
+        check_log(case.log, case.automatic)
+    except ValueError as cause:
+        name = f"“{source}”" if isinstance(source, Path) else "The stored result state"
+        raise ResultError(f"{name} is damaged ({cause}). Use an intact copy.") from cause
+    return case
 
 
 def save_edits(case: Case, target: Path | IO[bytes]) -> None:
-    _EDITS.save(case.edits, target)
+    _LOG.save(case.log, target)
 
 
 def load_edits(case: Case, source: Path | IO[bytes]) -> Case:
-    """`case` with stored edits in place of its own."""
-    edits = _EDITS.load(source)
+    """`case` with a stored log in place of its own."""
+    log = _LOG.load(source)
     try:
-        return Case(case.basis, edits)
+        check_log(log, case.automatic)
     except ValueError as cause:
         raise ResultError(f"The stored edits do not belong to this result ({cause}).") from cause
+    return Case(case.automatic, log)

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from lrsd.case.edits import Click
 from lrsd.geometry.regions import coarser_grid
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.pipeline.fit import Fit
-from lrsd.tools.border.clicks import Click
 
 _VOXEL_MM = 1.5
 _CHECKED_MM = 15.0
-"""A border point settles the doubt this far around it."""
+"""A border point clears the uncertainty this far around it."""
 _SPOTS_APART_MM = 30.0
-_LEAST_SPOT_DOUBT = 0.15
+_LEAST_SPOT_UNCERTAINTY = 0.15
 _MOST_SPOTS = 10
 
 
@@ -26,7 +26,7 @@ class Surface:
     """`[n, 3]`, LPS millimetres."""
     faces: np.ndarray
     """`[m, 3]`, wound outwards."""
-    doubt: np.ndarray
+    uncertainty: np.ndarray
     """`[n]`, from 0 to 1."""
     values: np.ndarray
     """`[n]`: the mask's value for the organ of each vertex."""
@@ -36,6 +36,7 @@ class Surface:
 class Spot:
     point: Triple
     doubt: float
+    """The uncertainty there."""
     value: int
 
 
@@ -44,24 +45,24 @@ def build_surface(organs: Sequence[Volume], fits: Sequence[Fit], clicks: Sequenc
     parts, first = [], 0
     for value, (organ, fit) in enumerate(zip(organs, fits, strict=True), 1):
         vertices, faces = _contour(organ)
-        doubt = fit.uncertainty[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
+        uncertainty = fit.uncertainty[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
         points = np.array([click.point for click in clicks if click.value == value])
         if len(points) and len(vertices):
             vertices = _through(vertices, points, max(organ.grid.spacing))
-            doubt *= 1 - np.exp(-np.square(KDTree(points).query(vertices)[0] / _CHECKED_MM))
-        parts.append((vertices, faces + first, doubt, np.full(len(vertices), value, np.uint8)))
+            uncertainty *= 1 - np.exp(-np.square(KDTree(points).query(vertices)[0] / _CHECKED_MM))
+        parts.append((vertices, faces + first, uncertainty, np.full(len(vertices), value, np.uint8)))
         first += len(vertices)
     return Surface(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def doubtful_spots(surface: Surface) -> tuple[Spot, ...]:
-    """The peaks of doubt, the highest first."""
-    doubt = surface.doubt.copy()
+    """The peaks of uncertainty, the highest first."""
+    left = surface.uncertainty.copy()
     spots: list[Spot] = []
-    while len(spots) < _MOST_SPOTS and doubt.max(initial=0) >= _LEAST_SPOT_DOUBT:
-        peak = doubt.argmax()
-        spots.append(Spot(triple(surface.vertices[peak]), float(doubt[peak]), int(surface.values[peak])))
-        doubt[np.linalg.norm(surface.vertices - surface.vertices[peak], axis=1) < _SPOTS_APART_MM] = 0
+    while len(spots) < _MOST_SPOTS and left.max(initial=0) >= _LEAST_SPOT_UNCERTAINTY:
+        peak = left.argmax()
+        spots.append(Spot(triple(surface.vertices[peak]), float(left[peak]), int(surface.values[peak])))
+        left[np.linalg.norm(surface.vertices - surface.vertices[peak], axis=1) < _SPOTS_APART_MM] = 0
     return tuple(spots)
 
 
@@ -101,13 +102,13 @@ def _through(vertices: np.ndarray, points: np.ndarray, voxel_mm: float) -> np.nd
     """Move the vertex nearest to each point onto it, and its neighbours along. Each move spares those before it."""
     vertices = vertices.copy()
     width = max(3.0, voxel_mm)
-    settled: list[int] = []
+    placed: list[int] = []
     for point in points:
         distance = np.linalg.norm(vertices - point, axis=1)
-        distance[settled] = np.inf
+        distance[placed] = np.inf
         nearest = int(distance.argmin())
         weight = np.exp(-np.square(vertices - vertices[nearest]).sum(axis=1) / max(width, 2 * distance[nearest]) ** 2)
-        weight[settled] = 0
+        weight[placed] = 0
         vertices += weight[:, None] * (point - vertices[nearest])
-        settled.append(nearest)
+        placed.append(nearest)
     return vertices

@@ -1,43 +1,67 @@
-"""What must hold in a case beyond its types, so that a damaged state is refused as it is read."""
+"""What must hold in a case beyond its types, so that a damaged state or a faulty tool's edit is refused at once.
+
+Each check raises a ValueError that names the first fault.
+"""
 
 import math
 
 import numpy as np
 
 from lrsd.case.automatic import AutomaticResult
-from lrsd.case.edits import Edits
+from lrsd.case.edits import BorderPoints, Edit, LesionOutline, Paint, Threshold
+from lrsd.case.log import EditLog
+from lrsd.case.structures import Structure, lesion_number
 from lrsd.geometry.mesh import LANDMARKS
 from lrsd.geometry.regions import offset
-from lrsd.geometry.volume import Grid, Volume
+from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.pipeline.fit import Fit
 
 _MOST_VOXELS = 1 << 32
 _FARTHEST_MM = 1e6
 
 
-def check_state(basis: AutomaticResult, edits: Edits) -> None:
-    """Raise a ValueError that names the first fault."""
-    _check_grid(basis.scan_grid)
-    _require(0 < len(basis.fits) < 256, "the number of organs")
-    for fit in basis.fits:
+def check_automatic(automatic: AutomaticResult) -> None:
+    _check_grid(automatic.scan_grid)
+    _require(0 < len(automatic.fits) < 256, "the number of organs")
+    for fit in automatic.fits:
         _check_fit(fit)
-    _check_window(basis.ct, basis.scan_grid, "if")
-    _check_window(basis.found, basis.ct.grid, "u")
+    _check_window(automatic.ct, automatic.scan_grid, "if")
+    _check_window(automatic.mask, automatic.ct.grid, "u")
 
-    values = range(1, len(basis.fits) + 1)
-    _require(0 <= edits.threshold_hu < math.inf, "the lesion threshold")
-    _require({click.point for click in edits.clicks} == set(edits.points), "the list of border points")
-    for click in edits.clicks:
-        _require(click.value in values and bool(basis.ct.grid.contains(click.point)), "a border point")
-        _check_window(click.added, basis.scan_grid, "b")
-        _check_window(click.removed, basis.scan_grid, "b")
-    for paint in edits.paint:
-        _require(paint.value == 0 or paint.value in values, "a painted value")
-        _check_window(paint.region, basis.scan_grid, "b")
-    _require(len({lesion.id for lesion in edits.lesions}) == len(edits.lesions), "the numbering of lesions")
-    for lesion in edits.lesions:
-        _require(lesion.value in values and 0 < lesion.id < 1 << 16 and bool(lesion.region.array.any()), "a lesion")
-        _check_window(lesion.region, basis.scan_grid, "b")
+
+def check_log(log: EditLog, automatic: AutomaticResult) -> None:
+    _require(0 <= log.threshold_hu < math.inf, "the lesion threshold")
+    for edit in (*log.done, *log.undone):
+        check_edit(edit, automatic)
+    clicked: set[Triple] = set()
+    for change in log.changes:
+        if isinstance(change, BorderPoints):
+            _require(set(change.points) <= clicked | {click.point for click in change.clicks}, "a list of points")
+            clicked = set(change.points)
+
+
+def check_edit(edit: Edit, automatic: AutomaticResult) -> None:
+    values, lattice = range(1, len(automatic.fits) + 1), automatic.scan_grid
+    for change in edit.changes:
+        match change:
+            case Paint(value, region):
+                _require(value == 0 or value in values, "a painted value")
+                _check_window(region, lattice, "b")
+            case BorderPoints(clicks=clicks):
+                for click in clicks:
+                    _require(click.value in values and bool(automatic.ct.grid.contains(click.point)), "a border point")
+                    _check_window(click.added, lattice, "b")
+                    _check_window(click.removed, lattice, "b")
+            case LesionOutline(number, value, region=region):
+                _require(value in values and 0 < number < 1 << 16 and bool(region.array.any()), "a lesion")
+                _check_window(region, lattice, "b")
+            case Structure():
+                taken = lesion_number(change.id) or change.id in (fit.organ.name for fit in automatic.fits)
+                _require(change.kind not in ("organ", "lesion") and not taken, "an added structure's id or kind")
+                _require(all(0 <= channel < 256 for channel in change.colour), "a structure's colour")
+                _check_window(change.region, lattice, "b")
+            case Threshold(hu):
+                _require(0 <= hu < math.inf, "the lesion threshold")
 
 
 def _check_fit(fit: Fit) -> None:

@@ -17,7 +17,7 @@ app = typer.Typer(
     name="lrsd", no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for command in (
-    *(scans.demo, scans.segment, scans.correct, scans.approve, scans.dicom_seg),
+    *(scans.demo, scans.segment, scans.correct, scans.approve, scans.undo, scans.redo, scans.dicom_seg),
     *(cohorts.batch, cohorts.summarise),
     *(models.train, measuring.evaluate, models.card, models.population_copy),
 ):

@@ -128,6 +128,26 @@ def approve(
 
     case = api.approve(folder, status)
     typer.echo(f"{case.label}: {case.status}.")
+    if undecided := sum(organ.candidate_count for organ in case.measurements()):
+        typer.echo(f"The lesion burden is not assessed: {undecided} candidate(s) are neither accepted nor rejected.")
+
+
+def undo(folder: options.Result) -> None:
+    """Take back a result's last edit, wherever it was made."""
+    from lrsd import api
+
+    case = api.undo(folder)
+    show_case(case)
+    typer.echo(f"Undone: {case.log.undone[0].action}. Status: {case.status}.")
+
+
+def redo(folder: options.Result) -> None:
+    """Make the edit again that was last undone."""
+    from lrsd import api
+
+    case = api.redo(folder)
+    show_case(case)
+    typer.echo(f"Redone: {case.log.done[-1].action}. Status: {case.status}.")
 
 
 def dicom_seg(

@@ -5,6 +5,7 @@ It is the one output that carries the patient's identifiers, which it takes from
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,8 +14,8 @@ import numpy as np
 
 from lrsd import __version__
 from lrsd.case.case import Case
+from lrsd.case.structures import UNSPECIFIED, Structure
 from lrsd.errors import InputError, ResultError
-from lrsd.export.segmentation_file import ALTERED, ANATOMY, MASS
 from lrsd.geometry.regions import tight, union
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Volume
@@ -35,7 +36,7 @@ _SERIES_NUMBER = 300
 
 
 def export_dicom_seg(case: Case, source: Path, target: Path, *, series: int | None = None) -> None:
-    """Write each organ and its accepted lesions to `target`. `source` is the DICOM that `case` was made from."""
+    """Write the case's structures to `target`. `source` is the DICOM that `case` was made from."""
     if not (find_spec("highdicom") and find_spec("pydicom")):
         raise ResultError("A DICOM SEG needs highdicom. Install it with: pip install highdicom")
     from lrsd.io.dicom.files import quietly
@@ -147,28 +148,40 @@ def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:
     def coded(code: Code) -> DicomCode:
         return DicomCode(code.value, code.scheme, code.meaning)
 
-    parts = []
-    for value, fit in enumerate(case.fits, 1):
-        organ = fit.organ
-        parts.append((organ.title, ANATOMY, organ.code, organ, case.organ_masks()[value - 1]))
-        accepted = [each.region for each in case.lesions() if each.value == value and each.decision == "accepted"]
-        if accepted:
-            parts.append((f"{organ.title} lesions", ALTERED, MASS, organ, union(case.scan_grid, accepted)))
+    organs = {fit.organ.name: fit.organ for fit in case.fits}
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "LRSDSegmentation", DicomCode("123110", "DCM", "Artificial Intelligence"), __version__
     )
-    is_edited = bool(case.points or case.edits.paint or case.edits.lesions)
-    for number, (title, category, kind, organ, region) in enumerate(parts, 1):
+    is_edited = bool(case.points or case.corrections.paint or case.corrections.lesions)
+    for number, structure in enumerate(_with_lesions_joined(case), 1):
+        terminology, organ = structure.terminology or UNSPECIFIED, organs.get(structure.parent or structure.id)
+        is_manual = structure.kind == "segment"
         description = highdicom.seg.SegmentDescription(
             segment_number=number,
-            segment_label=title[:64],
-            segmented_property_category=coded(category),
-            segmented_property_type=coded(kind),
-            algorithm_type="SEMIAUTOMATIC" if is_edited else "AUTOMATIC",
-            algorithm_identification=algorithm,
-            anatomic_regions=[coded(organ.code)],
+            segment_label=_label(structure.name) or _label(structure.id),
+            segmented_property_category=coded(terminology.category),
+            segmented_property_type=coded(terminology.type),
+            algorithm_type="MANUAL" if is_manual else "SEMIAUTOMATIC" if is_edited else "AUTOMATIC",
+            algorithm_identification=None if is_manual else algorithm,
+            anatomic_regions=None if organ is None else [coded(organ.code)],
         )
-        if organ.side:
+        if organ is not None and organ.side:
             side = highdicom.sr.CodedConcept.from_code(coded(organ.side))
             description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
-        yield description, region
+        yield description, structure.region
+
+
+def _with_lesions_joined(case: Case) -> Iterator[Structure]:
+    """The structures, with all of an organ's lesions as one that follows it."""
+    structures = case.structures()
+    for structure in structures:
+        if structure.kind == "organ" or (structure.kind != "lesion" and structure.region.array.any()):
+            yield structure
+        if lesions := [each for each in structures if each.kind == "lesion" and each.parent == structure.id]:
+            region = union(case.scan_grid, [each.region for each in lesions])
+            yield replace(lesions[0], name=f"{structure.name} lesions", region=region)
+
+
+def _label(name: str) -> str:
+    """As DICOM's long string: 64 letters, and no backslash or control character."""
+    return "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in name)[:64].strip()

@@ -12,7 +12,7 @@ from pathlib import Path
 from lrsd.case.case import Case
 from lrsd.case.state import load_case, save_case
 from lrsd.errors import InputError, ResultError
-from lrsd.export.hand_edits import with_mask_file, with_segmentation_file
+from lrsd.export.hand_edits import LESIONS_FILE, MASK_FILE, SEGMENTATION_FILE
 from lrsd.export.html_report import html_report
 from lrsd.export.nifti_files import write_on_grid
 from lrsd.export.pictures import picture
@@ -27,7 +27,8 @@ SEGMENTATION, SURFACE, STL = "segmentation.seg.nrrd", "surface.vtp", "surface.st
 PREVIEW, PAGE, REPORT, STATE = "preview.png", "report.html", "report.json", "state.zip"
 _EDITABLE = (MASK, LESIONS, LESION_MAP, SEGMENTATION, SURFACE, STL, PREVIEW, PAGE)
 FILES = (*_EDITABLE, STATE, REPORT)
-_READ_BACK = {SEGMENTATION: with_segmentation_file, MASK: with_mask_file}
+_READ_BACK = {SEGMENTATION: SEGMENTATION_FILE, LESIONS: LESIONS_FILE, MASK: MASK_FILE}
+"""The segmentation comes first, so that an approval in it does not cover the changes in the others."""
 
 
 def is_result(folder: Path | str) -> bool:
@@ -63,7 +64,7 @@ def write_result(case: Case, folder: Path | str, *, replace: bool = False) -> tu
 
 
 def read_result(folder: Path | str) -> Case:
-    """The case in a result folder. What was changed by hand in its mask or its segmentation becomes painted edits."""
+    """The case in a result folder. Each of its label maps that was changed by hand adds an edit."""
     folder = Path(folder)
     with _refusing(f"{folder} cannot be read"):
         settle(folder, REPORT)
@@ -71,17 +72,22 @@ def read_result(folder: Path | str) -> Case:
             raise ResultError(
                 f"{folder} holds no result: {STATE} is missing. Choose a folder that a result was saved to."
             )
-        case = written = load_case(folder / STATE)
-        changed = _changed_by_hand(folder, tuple(_READ_BACK))
+        case = stored = load_case(folder / STATE)
+        changed = edited_files(folder)
     for name in changed:
         try:
-            case = _READ_BACK[name](case, written, folder / name)
+            case = case.with_edit(_READ_BACK[name].edit(case, stored, folder / name))
         except (InputError, ResultError) as cause:
             raise ResultError(
                 f"{folder / name} was changed and cannot be taken as an edit. {cause} To go on without it, move it "
                 "out of the folder."
             ) from cause
     return case
+
+
+def edited_files(folder: Path) -> list[str]:
+    """The label maps that were changed since the result was written. With any, `report.json` is out of date."""
+    return _changed_by_hand(folder, tuple(_READ_BACK))
 
 
 def update_result(folder: Path | str, change: Callable[[Case], Case]) -> Case:
@@ -167,7 +173,7 @@ def _keep(path: Path, draft: Path) -> Path:
 
 
 def _stamps(folder: Path) -> list[tuple[int, int, int]]:
-    found = [(folder / name).stat() for name in (STATE, MASK) if (folder / name).exists()]
+    found = [(folder / name).stat() for name in (STATE, *_READ_BACK) if (folder / name).exists()]
     return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in found]
 
 

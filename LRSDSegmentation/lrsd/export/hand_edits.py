@@ -1,79 +1,152 @@
-"""Masks that the user changed in another program, taken back into a case as paint."""
+"""Files of a result that the user changed in another program, taken back into the case as edits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from lrsd.case.case import Case
-from lrsd.case.edits import Status, joint_status
+from lrsd.case.edits import Edit, Status
+from lrsd.case.structures import Structure, free_id, lesion_structure
 from lrsd.errors import ResultError
-from lrsd.export.segmentation_file import SEGMENT_STATUS, STATUS_TAG, lesion_name, lesion_segment_id
-from lrsd.geometry.regions import hull, reframe, stamp, stamp_repainted, tight, without
+from lrsd.export.segmentation_file import read_segmentation, segments_of
+from lrsd.geometry.regions import hull, reframe, same_region, union, without
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.reading import read_labels
-from lrsd.io.segments import Segment, read_segments
+from lrsd.tools.inputs import checked_labels
+from lrsd.tools.paint import identified, organs_in, take_in
+from lrsd.tools.review import joint_status
+
+Contents = tuple[list[Structure], Status | None]
+"""What a file now holds, and the status that the user has set in it, if any."""
+
+_MOST_LESIONS = 9999
+_TAKEN_BACK_SHARE = 0.95
+"""A file that is without this much of an edit has never had it: by hand, nobody follows an outline so closely."""
 
 
-def with_mask_file(case: Case, written: Case, path: Path) -> Case:
-    """`case` with what was changed in a label map of the case `written`."""
+@dataclass(frozen=True)
+class EditableFile:
+    written: Callable[[Case], Sequence[Structure]]
+    """What the file holds for a case."""
+    read: Callable[[Path, Case], Contents]
+
+    def edit(self, case: Case, stored: Case, path: Path) -> Edit:
+        """What was changed in the file since it was written for `stored`, as an edit of `case`."""
+        given, (returned, status) = self.written(stored), self.read(path, stored)
+        self._check_age(stored, given, returned)
+        return take_in(case, *_without_candidates(stored, given, returned), status, f"Edit {path.name}")
+
+    def _check_age(self, stored: Case, given: Sequence[Structure], returned: Sequence[Structure]) -> None:
+        """A viewer that stayed open saves its copy from before the latest step that shows in this file."""
+        for steps, done, remedy in ((_undoing(stored), "edit", "undo"), (_redoing(stored), "undo of", "redo")):
+            for edit, other in steps:
+                share = _share_taken_back(self.written(other), given, returned, stored.scan_grid)
+                if share is None:
+                    continue
+                if share >= _TAKEN_BACK_SHARE:
+                    raise ResultError(
+                        f"It seems to be an older copy, saved by a program that stayed open: it lacks the {done} "
+                        f"“{edit.action}”. To use it all the same, move it out of the folder, {remedy} that step, "
+                        "and move it back."
+                    )
+                break
+
+
+def _undoing(case: Case) -> Iterator[tuple[Edit, Case]]:
+    while case.log.done:
+        case = case.undo()
+        yield case.log.undone[0], case
+
+
+def _redoing(case: Case) -> Iterator[tuple[Edit, Case]]:
+    while case.log.undone:
+        case = case.redo()
+        yield case.log.done[-1], case
+
+
+def _share_taken_back(
+    other: Sequence[Structure], given: Sequence[Structure], returned: Sequence[Structure], lattice: Grid
+) -> float | None:
+    """Of the voxels in which `other` differs from `given`, the share where `returned` does too. None without any."""
+    nothing, differing, taken_back = union(lattice, []), 0, 0
+    versions = [{each.id: each.region for each in structures} for structures in (other, given, returned)]
+    for name in versions[0].keys() | versions[1].keys():
+        regions = [version.get(name, nothing) for version in versions]
+        if not same_region(regions[0], regions[1]):
+            grid = hull(lattice, [region.grid for region in regions[:2] if region.array.any()])
+            theirs, ours, found = (reframe(region, grid).array for region in regions)
+            differing += int(np.count_nonzero(theirs != ours))
+            taken_back += int(np.count_nonzero((theirs != ours) & (found != ours)))
+    return taken_back / differing if differing else None
+
+
+def _without_candidates(
+    case: Case, given: Sequence[Structure], returned: Sequence[Structure]
+) -> tuple[list[Structure], list[Structure]]:
+    """The one segment for all candidates decides nothing. If the user has worked on it, it is kept as their own."""
+    own = {each.id for each in case.structures()}
+    old = next((each for each in given if each.kind == "segment" and each.id not in own), None)
+    new = next((each for each in returned if old is not None and each.id == old.id), None)
+    given, returned = [each for each in given if each is not old], [each for each in returned if each is not new]
+    if old is not None and new is not None and new.region.array.any():
+        erased = without(old.region, new.region)
+        for each in returned:
+            erased = erased if each.kind == "organ" else without(erased, each.region)
+        if erased.array.any() or without(new.region, old.region).array.any() or new.name != old.name:
+            free = free_id("edited-candidates", [*given, *returned])
+            returned.append(replace(new, id=free, name=f"{new.name} (edited)" if new.name == old.name else new.name))
+    return given, returned
+
+
+def _organs(case: Case) -> list[Structure]:
+    return [each for each in case.structures() if each.kind == "organ"]
+
+
+def _read_mask(path: Path, case: Case) -> Contents:
     mask = read_labels(path)
     _check_place(mask.grid, case)
-    return _with_changes(case, written, tight(mask))
+    return organs_in(case, mask), None
 
 
-def with_segmentation_file(case: Case, written: Case, path: Path) -> Case:
-    """`case` with changes to the organs, accepted lesions and status in the `.seg.nrrd` of the case `written`."""
-    layers, segments = read_segments(path)
-    _check_place(layers[0].grid, case)
-    accepted = [lesion for lesion in written.edits.lesions if lesion.accepted]
-    names = {fit.organ.name: fit.organ.title for fit in case.fits}
-    found = _matched(segments, names | {lesion_segment_id(each.id): lesion_name(each.id) for each in accepted})
-    mask = layers[0].with_array(np.zeros(layers[0].grid.shape, np.uint8))
-
-    def drawn(segment_id: str) -> Volume:
-        if (segment := found.get(segment_id)) is None:
-            return mask.with_array(np.zeros(mask.grid.shape, bool))
-        return mask.with_array(np.isin(layers[segment.layer].array, segment.values))
-
-    for fit in case.fits:
-        if fit.organ.name not in found:
-            raise ResultError(f"It has no segment for the {fit.organ.title.lower()}.")
-    stamp_repainted(mask, [drawn(name) for name in names], written.organ_masks())
-    painted = {}
-    for lesion in accepted:
-        region = tight(drawn(lesion_segment_id(lesion.id)))
-        if without(region, lesion.region).array.any() or without(lesion.region, region).array.any():
-            # Segment Editor erases the organ under a lesion that is painted.
-            stamp(mask, region, lesion.value)
-            painted[lesion.id] = region
-    case = _with_changes(case.with_lesions_painted(painted), written, mask)
-    statuses = [status for name in names if (status := _status(found[name]))]
-    # An approval that the file has merely carried along does not cover its edits.
-    if len(statuses) < len(names) or joint_status(statuses) == written.status:
-        return case
-    return case.with_status(joint_status(statuses))
+def _listed_lesions(case: Case) -> list[Structure]:
+    listed = [lesion for lesion in case.lesions() if lesion.decision != "rejected"]
+    return [lesion_structure(each.id, each.region, case.fits[each.value - 1].organ) for each in listed]
 
 
-def _matched(segments: Sequence[Segment], names: dict[str, str]) -> dict[str, Segment]:
-    """The segments with the IDs in `names`. One that was made anew, and so has another ID, goes by its name."""
-    ids = {name: segment_id for segment_id, name in names.items()}
-    remade = {ids[each.name]: each for each in segments if each.id not in names and each.name in ids}
-    return remade | {each.id: each for each in segments if each.id in names}
+def _read_lesions(path: Path, case: Case) -> Contents:
+    labels = read_labels(path)
+    _check_place(labels.grid, case)
+    labels = checked_labels(case, labels)
+    if not 0 <= labels.array.min() <= labels.array.max() <= _MOST_LESIONS:
+        raise ResultError(f"It may hold only 0 and the lesions' numbers, up to {_MOST_LESIONS}.")
+    given, lesions = _listed_lesions(case), []
+    for number, box in enumerate(ndimage.find_objects(labels.array.astype(np.uint16)), 1):
+        if box is not None:
+            region = Volume(labels.array[box] == number, labels.grid.cropped(box))
+            lesions.append(identified(lesion_structure(number, region), given))
+    return lesions, None
 
 
-def _status(segment: Segment) -> Status | None:
-    """None where another program has dropped the tag."""
-    tags = dict(tag.partition(":")[::2] for tag in segment.tags.split("|"))
-    if STATUS_TAG not in tags:
-        return None
-    return next((status for status, word in SEGMENT_STATUS.items() if word == tags[STATUS_TAG]), "unreviewed")
-
-
-def _with_changes(case: Case, written: Case, mask: Volume) -> Case:
-    grid = hull(case.scan_grid, [mask.grid, case.mask().grid])
-    now, before, drawn = (reframe(each, grid).array for each in (case.mask(), written.mask(), mask))
-    return case.with_painted(Volume(np.where(drawn == before, now, drawn), grid))
+def _read_segments(path: Path, case: Case) -> Contents:
+    grid, segments, statuses = read_segmentation(path, case.scan_grid, case.status)
+    _check_place(grid, case)
+    given = segments_of(case)
+    # An organ or a lesion that was made anew has another ID, and goes by its name.
+    present = {each.id for each in segments}
+    missing = {each.name: each.id for each in given if each.kind != "segment" and each.id not in present}
+    known = {each.id for each in given}
+    ids = {each.id: each.id if each.id in known else missing.pop(each.name, each.id) for each in segments}
+    for organ in _organs(case):
+        if organ.id not in ids.values():
+            raise ResultError(f"It has no segment for the {organ.name.lower()}.")
+    returned = [identified(replace(each, id=ids[each.id]), given) for each in segments]
+    organs = [statuses[old.id] for old, new in zip(segments, returned, strict=True) if new.kind == "organ"]
+    was, now = (joint_status(side) for side in zip(*organs, strict=True))
+    # An approval that the file has merely carried along covers neither its edits nor later ones.
+    return returned, None if now == was else now
 
 
 def _check_place(grid: Grid, case: Case) -> None:
@@ -81,3 +154,8 @@ def _check_place(grid: Grid, case: Case) -> None:
     indices = case.scan_grid.indices(grid.corners)
     if np.abs(indices - np.round(indices)).max() > 0.1 or not case.scan_grid.contains(grid.corners).all():
         raise ResultError("It does not lie where the scan does.")
+
+
+MASK_FILE = EditableFile(_organs, _read_mask)
+LESIONS_FILE = EditableFile(_listed_lesions, _read_lesions)
+SEGMENTATION_FILE = EditableFile(segments_of, _read_segments)

@@ -6,6 +6,7 @@ from html import escape
 
 from lrsd.case.case import Case
 from lrsd.export.report import verdict_lines
+from lrsd.geometry.regions import volume_ml
 
 _MOST_LESION_ROWS = 8
 _STATUS = {"unreviewed": "Not reviewed", "approved": "Approved", "flagged": "Flagged"}
@@ -27,7 +28,7 @@ footer { color: #57606a; margin-top: 10px }
 
 def html_report(case: Case, picture: bytes) -> str:
     fit = case.fits[0]
-    painted = "painted edits" if case.edits.paint else "no painted edits"
+    painted = "painted edits" if case.corrections.paint else "no painted edits"
     status = f"{_STATUS[case.status]}. Corrections: {len(case.points)} border point(s), {painted}."
     method = (
         f"LRSDSegmentation, method {fit.settings.method.upper()}, model {fit.model_name} ({fit.model_hash[:12]}). "
@@ -49,6 +50,7 @@ def html_report(case: Case, picture: bytes) -> str:
 <img alt="Slices with the outlines and the lesion map" src="data:image/png;base64,{b64encode(picture).decode()}">
 <h2>Lesions and candidates</h2>
 {_lesions(case)}
+{_other_structures(case)}
 <h2>What counts as organ</h2>
 {_paragraphs(dict.fromkeys(fit.organ.extent for fit in case.fits))}
 <footer>{_paragraphs([method])}</footer>
@@ -64,7 +66,7 @@ def _organs(case: Case) -> str:
             f"{organ.volume_ml:.0f} ml{' (incomplete)' if organ.incomplete else ''}",
             _hu(organ.mean_hu),
             f"{organ.lesion_count} ({organ.lesion_ml:.1f} ml)",
-            f"{organ.burden_percent:.1f} %",
+            organ.burden_text,
             f"{organ.candidate_count} ({organ.candidate_ml:.1f} ml)",
         )
         for organ in case.measurements()
@@ -93,6 +95,14 @@ def _lesions(case: Case) -> str:
         remarks.append(f"{len(listed) - len(rows)} more are counted above and listed in report.json.")
     heads = "Number", "Organ", "Volume", "Longest axial diameter", "Mean", "Against healthy tissue"
     return _table(heads, rows) + _paragraphs([" ".join(remarks)])
+
+
+def _other_structures(case: Case) -> str:
+    others = [each for each in case.structures() if each.kind not in ("organ", "lesion")]
+    if not others:
+        return ""
+    rows = [(each.name, f"{volume_ml(each.region):.1f} ml") for each in others]
+    return "<h2>Other segments</h2>\n" + _table(("Name", "Volume"), rows) + _paragraphs(["They are not in the burden."])
 
 
 def _hu(mean: float | None) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import ndimage
 
 from lrsd.case.case import Case
+from lrsd.case.structures import CANDIDATE_COLOUR, LESION_COLOUR
 from lrsd.export.report import verdict_lines
-from lrsd.export.segmentation_file import CANDIDATE_COLOUR, LESION_COLOUR
 from lrsd.geometry.regions import bounds, union
 from lrsd.geometry.volume import Volume
 
@@ -24,6 +24,8 @@ DARKER, BRIGHTER = (40, 140, 255), (255, 60, 60)
 
 _COLUMNS, _ROWS = 3, 2
 _LINE = 24
+_MOST_NAMED = 4
+"""The legend has room for this many structures beside its fixed entries."""
 _VERDICT_COLOURS = {"good": "#7fd88f", "doubtful": "#ffb020"}
 _X, _Y, _Z = np.eye(3)
 _PLANES = {"Axial": (_X, _Y, "R", "L"), "Coronal": (_X, -_Z, "R", "L"), "Sagittal": (_Y, -_Z, "A", "P")}
@@ -50,11 +52,12 @@ def picture(case: Case, sparse: Volume) -> bytes:
         _write(figure, 10, slices_top + _LINE * (row + 0.5), line, colour, size=12)
     _draw_slices(figure, case, sparse)
 
-    legend = [(fit.organ.title, fit.organ.colour) for fit in case.fits]
+    legend = [(each.name[:20], each.colour) for each in case.structures() if each.kind != "lesion"][:_MOST_NAMED]
     legend += [("Lesion candidate", CANDIDATE_COLOUR), ("Accepted lesion", LESION_COLOUR)]
     legend += [("Map: darker than healthy", DARKER), ("Map: brighter", BRIGHTER)]
-    for place, (name, rgb) in enumerate(legend):
-        _write(figure, 10 + place * width / len(legend), _LINE / 2, f"■ {name}", "#{:02x}{:02x}{:02x}".format(*rgb))
+    starts = np.cumsum([0, *(len(name) + 4 for name, _ in legend)])
+    for start, (name, rgb) in zip(starts, legend, strict=False):
+        _write(figure, 10 + start * width / starts[-1], _LINE / 2, f"■ {name}", "#{:02x}{:02x}{:02x}".format(*rgb))
     png = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -67,7 +70,8 @@ def _summary(case: Case) -> list[str]:
     for organ in case.measurements():
         lines.append(
             f"{organ.title}: {organ.volume_ml:.0f} ml. Accepted lesions: {organ.lesion_count} "
-            f"({organ.lesion_ml:.1f} ml). Candidates: {organ.candidate_count} ({organ.candidate_ml:.1f} ml)."
+            f"({organ.lesion_ml:.1f} ml). Candidates: {organ.candidate_count} ({organ.candidate_ml:.1f} ml). "
+            f"Burden: {organ.burden_text}."
         )
     return lines
 
@@ -82,10 +86,9 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
     focus = np.array(largest.centre) if largest else np.median(case.fits[0].landmarks, axis=0)
     views = [_View("Axial", low + share * (high - low)) for share in (0.8, 0.55, 0.3)]
     views += [_View("Axial", focus, shows_map=True), _View("Coronal", focus), _View("Sagittal", focus)]
-    outlined = [
-        (union(case.scan_grid, [lesion.region for lesion in shown if lesion.decision == decision]), colour)
-        for decision, colour in (("candidate", CANDIDATE_COLOUR), ("accepted", LESION_COLOUR))
-    ]
+    candidates = union(case.scan_grid, [lesion.region for lesion in shown if lesion.decision == "candidate"])
+    outlined = [(each.region, each.colour) for each in case.structures()]
+    outlined.insert(len(case.fits), (candidates, CANDIDATE_COLOUR))
 
     mosaic = np.zeros((_ROWS * TILE, _COLUMNS * TILE, 3), np.uint8)
     steps = np.linspace(-side / 2, side / 2, TILE)
@@ -101,11 +104,9 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
             values = _sample(sparse, points)[..., None]
             strength = 0.75 * np.clip(np.abs(values) / _full_colour_hu(case), 0, 1) ** 2
             tile += strength * (np.where(values < 0, DARKER, BRIGHTER) - tile)
-        labels = _sample(mask, points, order=0)
-        for value, fit in enumerate(case.fits, 1):
-            tile[_outline(labels == value)] = fit.organ.colour
         for region, colour in outlined:
-            tile[_outline(_sample(region, points, order=0) > 0)] = colour
+            if _is_cut(region, normal, centre):
+                tile[_outline(_sample(region, points, order=0) > 0)] = colour
         row, column = divmod(number, _COLUMNS)
         mosaic[row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = tile
         left, top = column * TILE, _LINE + (_ROWS - row) * TILE
@@ -114,6 +115,12 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
         for x, letter in zip((left + 6, left + TILE - 16), letters, strict=True):
             _write(figure, x, top - TILE / 2, letter, "white")
     figure.figimage(mosaic, 0, _LINE, origin="upper", zorder=-1)
+
+
+def _is_cut(region: Volume, normal: np.ndarray, point: np.ndarray) -> bool:
+    """Whether a plane meets the region's box."""
+    heights, slack = (region.grid.corners - point) @ normal, max(region.grid.spacing)
+    return bool(heights.min() - slack <= 0 <= heights.max() + slack)
 
 
 def _full_colour_hu(case: Case) -> float:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lrsd.case.case import Case
-from lrsd.geometry.regions import volume_ml
+from lrsd.geometry.regions import union, volume_ml
 
 FORMAT = 1
 
@@ -12,7 +12,7 @@ FORMAT = 1
 def report(case: Case) -> dict[str, Any]:
     measurements = case.measurements()
     seconds: dict[str, float] = {}
-    for stages in (*(fit.seconds for fit in case.fits), {"mask": case.basis.finish_seconds}):
+    for stages in (*(fit.seconds for fit in case.fits), {"mask": case.automatic.refinement_seconds}):
         for stage, taken in stages.items():
             seconds[stage] = seconds.get(stage, 0.0) + taken
     figures = {
@@ -25,8 +25,20 @@ def report(case: Case) -> dict[str, Any]:
         "notes": case.notes,
         "volume_ml": sum(measurement.volume_ml for measurement in measurements),
         "organs": [
-            asdict(measurement) | {"verdict": fit.verdict.level, "extent": fit.organ.extent}
+            asdict(measurement)
+            | {"burden_assessed": measurement.burden_assessed, "verdict": fit.verdict.level, "extent": fit.organ.extent}
             for measurement, fit in zip(measurements, case.fits, strict=True)
+        ],
+        "burden_assessed": all(measurement.burden_assessed for measurement in measurements),
+        "structures": [
+            {
+                "id": each.id,
+                "kind": each.kind,
+                "name": each.name,
+                "parent": each.parent,
+                "volume_ml": volume_ml(each.region),
+            }
+            for each in case.structures()
         ],
         "lesion_threshold_hu": case.threshold_hu,
         "lesions": [
@@ -44,7 +56,8 @@ def report(case: Case) -> dict[str, Any]:
             for lesion in case.lesions()
         ],
         "points_lps": case.points,
-        "painted_ml": sum((volume_ml(paint.region) for paint in case.edits.paint), 0.0),
+        "painted_ml": volume_ml(union(case.scan_grid, [paint.region for paint in case.corrections.paint])),
+        "edits": [edit.action for edit in case.log.done],
         "doubtful_spots": [{"point_lps": spot.point, "doubt": spot.doubt} for spot in case.doubtful_spots()],
         "model": {"name": case.fits[0].model_name, "hashes": {fit.organ.name: fit.model_hash for fit in case.fits}},
         "settings": asdict(case.fits[0].settings),
@@ -58,7 +71,7 @@ def report(case: Case) -> dict[str, Any]:
 def verdict_lines(case: Case) -> list[str]:
     """The verdict, then its reasons."""
     verdict = case.verdict
-    edited = bool(case.points or case.edits.paint)
+    edited = bool(case.points or case.corrections.paint)
     headline = f"Automatic check{', before the corrections' if edited else ''}: {verdict.level}."
     cut = ["The scan's edge cuts the organ, so the volume is incomplete."] if verdict.incomplete else []
     return [headline, *verdict.reasons, *cut]

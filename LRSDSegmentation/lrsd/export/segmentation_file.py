@@ -1,108 +1,116 @@
-"""Slicer's `.seg.nrrd`: organs in one layer and lesions in a second, with names, colours and terminology."""
+"""Slicer's `.seg.nrrd`: one segment for each structure, with its name, colour, terminology and the case's status."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 import SimpleITK as sitk
 
 from lrsd.case.case import Case
 from lrsd.case.edits import Status
+from lrsd.case.structures import Structure, candidates_structure
 from lrsd.export.nifti_files import index_to_ras
-from lrsd.geometry.regions import bounds, hull, offset, reframe, stamp
-from lrsd.geometry.volume import Volume
+from lrsd.export.terminology import terminology_entry, terminology_of
+from lrsd.geometry.regions import hull, intersects, offset, on_lattice, stamp, union
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.itk_files import write_image
-from lrsd.organs import Code, Organ
+from lrsd.io.segments import read_segments
 
-ANATOMY = Code("SCT", "123037004", "Anatomical Structure")
-ALTERED = Code("SCT", "49755003", "Morphologically Altered Structure")
-MASS = Code("SCT", "4147007", "Mass")
-LESION_COLOUR = (144, 238, 144)
-CANDIDATE_COLOUR = (255, 214, 64)
-STATUS_TAG = "Segmentation.Status"
-SEGMENT_STATUS: dict[Status, str] = {"unreviewed": "inprogress", "approved": "completed", "flagged": "flagged"}
+_STATUS_TAG, _WRITTEN_STATUS_TAG, _TERMINOLOGY_TAG = "Segmentation.Status", "LRSD.WrittenStatus", "TerminologyEntry"
+_STATUS_WORDS: dict[Status, str] = {"unreviewed": "inprogress", "approved": "completed", "flagged": "flagged"}
+_MARGIN_MM = 5.0
 
 
-def terminology(organ: Organ | None) -> str:
-    """Slicer's terminology entry for an organ, or for a lesion."""
-    codes = (ALTERED, MASS, None) if organ is None else (ANATOMY, organ.code, organ.side)
-    return "~".join(
-        [
-            "Segmentation category and type - 3D Slicer General Anatomy list",
-            *("^^" if code is None else f"{code.scheme}^{code.value}^{code.meaning}" for code in codes),
-            "Anatomic codes - DICOM master list~^^~^^",
-        ]
-    )
-
-
-def lesion_segment_id(number: int) -> str:
-    return f"lesion-{number}"
-
-
-def lesion_name(number: int) -> str:
-    return f"Lesion {number}"
-
-
-@dataclass(frozen=True)
-class _Segment:
-    id: str
-    name: str
-    colour: tuple[int, int, int]
-    layer: int
-    value: int
-    terminology: str | None
+def segments_of(case: Case) -> list[Structure]:
+    segments = list(case.structures())
+    if candidates := [lesion.region for lesion in case.lesions() if lesion.decision == "candidate"]:
+        segments.append(candidates_structure(union(case.scan_grid, candidates), segments))
+    return segments
 
 
 def write_segmentation(case: Case, path: Path) -> None:
-    accepted = [lesion for lesion in case.lesions() if lesion.decision == "accepted"]
-    candidates = [lesion for lesion in case.lesions() if lesion.decision == "candidate"]
-    mask = case.mask().cropped(bounds(case.mask().array))
-    grid = hull(case.scan_grid, [mask.grid, *(lesion.region.grid for lesion in accepted)], 5.0)
-    segments = [
-        _Segment(fit.organ.name, fit.organ.title, fit.organ.colour, 0, value, terminology(fit.organ))
-        for value, fit in enumerate(case.fits, 1)
-    ]
-    lesions = Volume(np.zeros(grid.shape, np.min_scalar_type(len(accepted) + 1)), grid)
-    for value, lesion in enumerate(accepted, 1):
-        stamp(lesions, lesion.region, value)
-        name = lesion_name(lesion.id)
-        segments.append(_Segment(lesion_segment_id(lesion.id), name, LESION_COLOUR, 1, value, terminology(None)))
-    for lesion in candidates:
-        stamp(lesions, lesion.region, len(accepted) + 1)
-    if candidates:
-        segments.append(_Segment("candidates", "Lesion candidates", CANDIDATE_COLOUR, 1, len(accepted) + 1, None))
-
-    image = reframe(mask, grid).to_sitk()
-    if accepted or candidates:
-        second = lesions.to_sitk()
-        image = sitk.Compose(sitk.Cast(image, second.GetPixelID()), second)
-    write_image(image, path, _header(case, lesions, segments))
+    segments = segments_of(case)
+    filled = [each.region.grid for each in segments if each.region.array.any()]
+    grid = hull(case.scan_grid, filled or [case.ct.grid], _MARGIN_MM)
+    layers = _layers(segments)
+    voxels = np.zeros((*grid.shape, len(layers)), np.min_scalar_type(max(map(len, layers))))
+    places = {}
+    for layer, members in enumerate(layers):
+        for value, each in enumerate(members, 1):
+            stamp(Volume(voxels[..., layer], grid), each.region, value)
+            places[each.id] = layer, value
+    image = sitk.GetImageFromArray(voxels if len(layers) > 1 else voxels[..., 0], isVector=len(layers) > 1)
+    image.SetSpacing(grid.spacing)
+    image.SetOrigin(grid.origin)
+    image.SetDirection(grid.direction)
+    header = _geometry_fields(grid, case.scan_grid)
+    for number, each in enumerate(segments):
+        fields = _segment_fields(each, *places[each.id], grid, case.status)
+        header |= {f"Segment{number}_{name}": _ascii(text) for name, text in fields.items()}
+    write_image(image, path, header)
 
 
-def _header(case: Case, crop: Volume, segments: list[_Segment]) -> dict[str, str]:
-    start = offset(crop.grid, case.scan_grid)
+def read_segmentation(
+    path: Path, lattice: Grid, written_status: Status
+) -> tuple[Grid, list[Structure], dict[str, tuple[Status, Status]]]:
+    """The file's grid, its segments on `lattice`, and each one's status as it was written and as it is now.
+
+    `written_status` stands in where a program has dropped the tags.
+    """
+    layers, found = read_segments(path)
+    words = {word: status for status, word in _STATUS_WORDS.items()}
+    segments, statuses = [], {}
+    for each in found:
+        layer, name = layers[each.layer], unquote(each.id or each.name)
+        tags = dict(tag.partition(":")[::2] for tag in unquote(each.tags).split("|"))
+        region = on_lattice(layer.with_array(layer.array == each.values[0]), lattice)
+        terminology = terminology_of(tags.get(_TERMINOLOGY_TAG, ""))
+        segments.append(Structure(name, "segment", unquote(each.name), each.colour, terminology, region))
+        was = words.get(tags.get(_WRITTEN_STATUS_TAG, ""), written_status)
+        statuses[name] = was, words.get(tags[_STATUS_TAG], "unreviewed") if _STATUS_TAG in tags else was
+    return layers[0].grid, segments, statuses
+
+
+def _layers(segments: Sequence[Structure]) -> list[list[Structure]]:
+    """The organs have the first layer. Each other segment goes into the first further one where it overlaps none."""
+    layers = [[each for each in segments if each.kind == "organ"]]
+    for each in segments:
+        if each.kind != "organ":
+            free = [layer for layer in layers[1:] if not any(intersects(each.region, other.region) for other in layer)]
+            if free:
+                free[0].append(each)
+            else:
+                layers.append([each])
+    return layers
+
+
+def _geometry_fields(crop: Grid, scan: Grid) -> dict[str, str]:
+    start = offset(crop, scan)
     assert start is not None
-    whole = [*index_to_ras(case.scan_grid).ravel(), *(n for size in case.scan_grid.shape[::-1] for n in (0, size - 1))]
-    header = {
+    whole = [*index_to_ras(scan).ravel(), *(n for size in scan.shape[::-1] for n in (0, size - 1))]
+    return {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": " ".join(map(str, start[::-1])),
         "Segmentation_ConversionParameters": f"Reference image geometry|{';'.join(map(str, whole))};|The scan&",
     }
-    for number, segment in enumerate(segments):
-        tags = {STATUS_TAG: SEGMENT_STATUS[case.status], "TerminologyEntry": segment.terminology}
-        fields = {
-            "ID": segment.id,
-            "Name": segment.name,
-            "Color": " ".join(f"{channel / 255:.6f}" for channel in segment.colour),
-            "Layer": str(segment.layer),
-            "LabelValue": str(segment.value),
-            "Extent": " ".join(f"0 {size - 1}" for size in crop.grid.shape[::-1]),
-            "Tags": "".join(f"{name}:{value}|" for name, value in tags.items() if segment.terminology),
-        }
-        header |= {f"Segment{number}_{name}": _ascii(text) for name, text in fields.items() if text}
-    return header
+
+
+def _segment_fields(segment: Structure, layer: int, value: int, crop: Grid, status: Status) -> dict[str, str]:
+    tags = {_TERMINOLOGY_TAG: terminology_entry(segment.terminology)}
+    if segment.kind != "segment":
+        tags |= {_STATUS_TAG: _STATUS_WORDS[status], _WRITTEN_STATUS_TAG: _STATUS_WORDS[status]}
+    fields = {
+        "ID": segment.id,
+        "Name": segment.name or segment.id,
+        "Color": " ".join(f"{channel / 255:.6f}" for channel in segment.colour),
+        "Layer": str(layer),
+        "LabelValue": str(value),
+        "Extent": " ".join(f"0 {size - 1}" for size in crop.shape[::-1]),
+        "Tags": "".join(f"{name}:{text}|" for name, text in tags.items() if text),
+    }
+    return {name: text for name, text in fields.items() if text}
 
 
 def _ascii(text: str) -> str:

@@ -21,7 +21,7 @@ def write_vtp(surface: Surface, path: Path) -> None:
     triangles.SetData(3, numpy_to_vtkIdTypeArray(surface.faces.astype(np.int64).ravel(), deep=True))
     mesh.SetPoints(points)
     mesh.SetPolys(triangles)
-    for name, values in (("doubt", surface.doubt), ("organ", surface.values)):
+    for name, values in (("doubt", surface.uncertainty), ("organ", surface.values)):
         array = numpy_to_vtk(values, deep=True)
         array.SetName(name)
         mesh.GetPointData().AddArray(array)

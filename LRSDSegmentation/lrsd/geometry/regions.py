@@ -1,7 +1,9 @@
 """Small volumes that are windows on one lattice, such as a lesion or a brush stroke on a scan's voxels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
+from operator import gt
 
 import numpy as np
 import SimpleITK as sitk
@@ -54,17 +56,37 @@ def stamp(canvas: Volume, region: Volume, value: int) -> None:
     np.copyto(canvas.array[target], value, where=region.array[source], casting="unsafe")
 
 
-def stamp_repainted(canvas: Volume, regions: Sequence[Volume], before: Sequence[Volume]) -> None:
-    """Set `regions` in `canvas` as 1, 2 and so on. Where they overlap, voxels that are new since `before` win."""
-    for layer in (regions, map(without, regions, before)):
-        for value, region in enumerate(layer, 1):
-            stamp(canvas, region, value)
-
-
 def values_in(volume: Volume, region: Volume) -> np.ndarray:
     """The values of `volume` at those voxels of a boolean `region` that it holds."""
     source, target = overlap(region.grid, volume.grid)
     return volume.array[target][region.array[source]]
+
+
+def intersects(region: Volume, other: Volume) -> bool:
+    """Whether two boolean regions share a voxel."""
+    (low, high), (other_low, other_high) = _reach(region.grid), _reach(other.grid)
+    # Most pairs lie far apart, and this tells so a hundred times as fast.
+    if any(map(gt, low, other_high)) or any(map(gt, other_low, high)):
+        return False
+    return bool(values_in(other, region).any())
+
+
+@lru_cache(maxsize=4096)
+def _reach(grid: Grid) -> tuple[Triple, Triple]:
+    corners, slack = grid.corners, min(grid.spacing) / 2
+    return triple(corners.min(axis=0) - slack), triple(corners.max(axis=0) + slack)
+
+
+def same_region(one: Volume, other: Volume) -> bool:
+    """For regions that are cropped to their voxels."""
+    start = offset(one.grid, other.grid)
+    return np.array_equal(one.array, other.array) and (not one.array.any() or (start is not None and not start.any()))
+
+
+def on_lattice(volume: Volume, lattice: Grid) -> Volume:
+    """The non-zero part of a volume, on the voxels of `lattice`."""
+    part = volume.cropped(bounds(volume.array))
+    return tight(reframe(part, hull(lattice, [part.grid], max(part.grid.spacing))))
 
 
 def without(region: Volume, other: Volume) -> Volume:

@@ -22,6 +22,7 @@ class Segment:
     """Stays the same when the user renames the segment."""
     tags: str = ""
     """As `name:value|name:value|`."""
+    colour: tuple[int, int, int] = (128, 128, 128)
 
 
 def read_segments(path: Path) -> tuple[list[Volume], tuple[Segment, ...]]:
@@ -38,6 +39,11 @@ def read_segments(path: Path) -> tuple[list[Volume], tuple[Segment, ...]]:
     return [read_labels(path)], ()
 
 
+def _colour(text: str) -> tuple[int, int, int]:
+    red, green, blue = (round(255 * min(max(float(channel), 0), 1)) for channel in text.split())
+    return red, green, blue
+
+
 def _segments(image: sitk.Image) -> tuple[Segment, ...]:
     fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
     # Before Slicer 4.11 each segment had a layer to itself, and neither field.
@@ -48,6 +54,7 @@ def _segments(image: sitk.Image) -> tuple[Segment, ...]:
             int(fields.get(f"Segment{n}_Layer", n)),
             fields.get(f"Segment{n}_ID", ""),
             fields.get(f"Segment{n}_Tags", ""),
+            _colour(fields.get(f"Segment{n}_Color", "0.5 0.5 0.5")),
         )
         for n in takewhile(lambda n: f"Segment{n}_Name" in fields, count())
     )

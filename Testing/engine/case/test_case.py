@@ -8,7 +8,6 @@ import pytest
 from scipy import ndimage
 
 from lrsd.case.case import Case
-from lrsd.case.history import History
 from lrsd.case.state import load_case, load_edits, save_case, save_edits
 from lrsd.errors import OrganNotFoundError, ResultError
 from lrsd.export.report import report
@@ -76,7 +75,7 @@ def test_two_organs_part_where_their_evidence_is_equal():
 def test_the_verdict_on_two_organs_is_that_on_the_worse():
     pair = phantoms.pair()
     fits = pair.fits[0], replace(pair.fits[1], verdict=Verdict("doubtful", ("It is small.",), incomplete=True))
-    verdict = replace(pair, basis=replace(pair.basis, fits=fits)).verdict
+    verdict = replace(pair, automatic=replace(pair.automatic, fits=fits)).verdict
     assert verdict == Verdict("doubtful", ("Left lung: It is small.",), incomplete=True)
 
 
@@ -238,18 +237,6 @@ def test_an_edit_withdraws_approval_and_one_that_changes_nothing_does_not(plain)
 def test_an_edit_that_makes_no_sense_is_refused(plain, edit, message):
     with pytest.raises(ResultError, match=message):
         edit(plain)
-
-
-def test_undo_and_redo_walk_through_the_edits(plain):
-    history = History(plain)
-    history.push(plain)
-    assert not history.can_undo
-    history.push(clicked := plain.with_points([(0, 45, 0)]))
-    assert same_mask(history.undo(), plain)
-    assert same_mask(history.redo(), clicked)
-    history.undo()
-    history.push(plain.with_threshold(40))
-    assert (history.can_undo, history.can_redo) == (True, False)
 
 
 def test_stored_edits_go_back_on_their_own_case_only(plain):

@@ -324,7 +324,7 @@ def test_a_stop_between_two_files_moves_ends_in_the_new_result(second, folder, m
         write_result(second, folder, replace=True)
     assert (folder / "report.json").exists() == (end is KeyboardInterrupt)
     assert is_result(folder)
-    assert read_result(folder).edits.paint == ()
+    assert read_result(folder).corrections.paint == ()
     assert same_mask(read_result(folder), second)
     assert is_whole(folder)
 

@@ -100,7 +100,7 @@ def test_removing_or_dragging_a_point_leaves_no_trace_of_it(cases):
     assert same_mask(case.with_points([far, near]), leak.with_points([far, near]))
     dragged = case.with_points([TIP, (-20.0, 30.0, 0.0), near])
     assert same_mask(dragged, leak.with_points([TIP, near, (-20.0, 30.0, 0.0)]))
-    assert dragged.edits.clicks[:2] == (case.edits.clicks[0], case.edits.clicks[2])
+    assert dragged.corrections.clicks[:2] == (case.corrections.clicks[0], case.corrections.clicks[2])
 
 
 def test_a_point_deep_in_painted_work_is_refused(cases):

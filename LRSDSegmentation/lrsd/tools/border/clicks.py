@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from lrsd.case.edits import Click
 from lrsd.geometry.masks import cavities, main_components
 from lrsd.geometry.regions import bounds, hull, nearest_voxel, overlap, reframe, stamp, tight, union
 from lrsd.geometry.resampling import resample
@@ -21,20 +22,9 @@ _SEAM_MM = 6.0
 _SAME_POINT_MM = 1.0
 
 
-@dataclass(frozen=True, eq=False)
-class Click:
-    point: Triple
-    value: int
-    """The organ's value in the mask."""
-    added: Volume
-    removed: Volume
-
-    def apply(self, mask: Volume) -> None:
-        stamp(mask, self.removed, 0)
-        stamp(mask, self.added, self.value)
-
-    def is_met(self, mask: Volume) -> bool:
-        return len(border_faces(mask, self.point, self.value)) > 0
+def is_met(click: Click, mask: Volume) -> bool:
+    """Whether the border in `mask` passes through the click's point."""
+    return len(border_faces(mask, click.point, click.value)) > 0
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ class Corrector:
     def click(self, mask: Volume, point: Triple, earlier: Sequence[Click]) -> Click:
         """The change to `mask` that brings the nearest organ's border to `point`, and keeps it at `earlier` points."""
         gap, value = min((gap_mm(mask, value, point), value) for value in range(1, len(self.fits) + 1))
-        ours = [click for click in earlier if click.value == value and click.is_met(mask)]
+        ours = [click for click in earlier if click.value == value and is_met(click, mask)]
         held = [click.point for click in ours]
         met = len(border_faces(mask, point, value)) > 0
         nothing = Click(point, value, union(mask.grid, []), union(mask.grid, []))

@@ -1,0 +1,104 @@
+"""What a run of edits adds up to, and the mask that follows from it."""
+
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from lrsd.case.automatic import AutomaticResult
+from lrsd.case.edits import (
+    BorderPoints,
+    Change,
+    Click,
+    Edit,
+    Label,
+    LesionOutline,
+    LesionRemoval,
+    Paint,
+    Review,
+    Status,
+    StructureRemoval,
+    Threshold,
+)
+from lrsd.case.structures import Structure
+from lrsd.geometry.regions import hull, intersects, reframe, stamp, without
+from lrsd.geometry.volume import Triple, Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    label: str
+    threshold_hu: float
+    status: Status = "unreviewed"
+    points: tuple[Triple, ...] = ()
+    """In the user's order."""
+    clicks: tuple[Click, ...] = ()
+    """In the order in which they change the mask."""
+    paint: tuple[Paint, ...] = ()
+    """The oldest first."""
+    lesions: tuple[LesionOutline, ...] = ()
+    structures: tuple[Structure, ...] = ()
+    """Those that are neither organ nor lesion."""
+
+    @property
+    def accepted(self) -> tuple[LesionOutline, ...]:
+        return tuple(lesion for lesion in self.lesions if lesion.decision == "accepted")
+
+    @property
+    def overlay(self) -> tuple[Paint | LesionOutline, ...]:
+        """What lies over the automatic result and all clicks. An accepted lesion is always part of its organ."""
+        return *self.paint, *self.accepted
+
+    def mask(self, automatic: AutomaticResult) -> Volume:
+        """On the stored CT's grid, grown to hold what was painted beyond it."""
+        grids = [automatic.ct.grid, *(part.region.grid for part in self.overlay if part.value)]
+        mask = reframe(automatic.mask, hull(automatic.scan_grid, grids))
+        for click in self.clicks:
+            click.apply(mask)
+        self.lay_over(mask)
+        return mask
+
+    def lay_over(self, mask: Volume) -> None:
+        for part in self.overlay:
+            stamp(mask, part.region, part.value)
+
+    def after(self, edit: Edit) -> "Corrections":
+        corrections = self
+        for change in edit.changes:
+            corrections = corrections._changed(change)
+            # Here, so that no tool can forget it.
+            if corrections.status == "approved" and not isinstance(change, Review | Label):
+                corrections = replace(corrections, status="unreviewed")
+        return corrections
+
+    def _changed(self, change: Change) -> "Corrections":
+        match change:
+            case Paint(value, region):
+                lesions = [each if each.value == value else _trimmed(each, region) for each in self.lesions]
+                return replace(self, paint=(*self.paint, change), lesions=tuple(filter(None, lesions)))
+            case BorderPoints(points, clicks):
+                latest = {click.point: click for click in (*self.clicks, *clicks)}
+                return replace(self, points=points, clicks=tuple(latest[each] for each in latest if each in points))
+            case LesionOutline(number, region=region):
+                # A voxel belongs to one lesion, or the burden would count it twice.
+                lesions = [_trimmed(each, region) for each in self.lesions if each.id != number]
+                return replace(self, lesions=(*filter(None, lesions), change))
+            case LesionRemoval(number):
+                return replace(self, lesions=tuple(each for each in self.lesions if each.id != number))
+            case Structure():
+                return replace(self, structures=tuple({each.id: each for each in (*self.structures, change)}.values()))
+            case StructureRemoval():
+                return replace(self, structures=tuple(each for each in self.structures if each.id != change.id))
+            case Threshold(hu):
+                return replace(self, threshold_hu=hu)
+            case Review(status):
+                return replace(self, status=status)
+            case Label(text):
+                return replace(self, label=text)
+        assert_never(change)
+
+
+def _trimmed(lesion: LesionOutline, taken: Volume) -> LesionOutline | None:
+    """None if nothing is left of it."""
+    if not intersects(lesion.region, taken):
+        return lesion
+    rest = without(lesion.region, taken)
+    return replace(lesion, region=rest) if rest.array.any() else None

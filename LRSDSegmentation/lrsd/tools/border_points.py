@@ -1,0 +1,110 @@
+"""Border points: the organ's border passes through each. `border/` works out what a point does to the mask."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrsd.case.automatic import AutomaticResult
+from lrsd.case.corrections import Corrections
+from lrsd.case.edits import BorderPoints, Click, Edit
+from lrsd.case.log import EditLog
+from lrsd.errors import ResultError
+from lrsd.geometry.regions import union
+from lrsd.geometry.volume import Triple, Volume
+from lrsd.tools.border.clicks import Corrector, is_met
+from lrsd.tools.inputs import checked_point, point_text
+
+if TYPE_CHECKING:
+    from lrsd.case.case import Case
+
+_TOUCHING_MM = 4.0
+_SAME_POINT_MM = 1e-3
+"""A point that has been through a scene's transforms comes back with other last digits."""
+
+
+def set_points(case: Case, points: Iterable[ArrayLike]) -> Edit:
+    """Takes the whole list, so that a point can be added, moved or removed."""
+    wanted = tuple(
+        next((old for old in case.points if math.dist(old, new) < _SAME_POINT_MM), new)
+        for new in (checked_point(case, point) for point in points)
+    )
+    if wanted == case.points:
+        return Edit("Set border points", {}, ())
+    new = tuple(point for point in wanted if point not in case.points)
+    change, mask = _clicked(case.automatic, case.corrections, wanted)
+    for click in change.clicks:
+        if click.point in new and not is_met(click, mask):
+            raise ResultError(
+                f"The border cannot be moved to {point_text(click.point)} without undoing painted work, an accepted "
+                "lesion or another point. Change that first, or paint the border here."
+            )
+    return Edit(_action(len(new), len(set(case.points) - set(wanted))), {"points": new}, (change,))
+
+
+def all_points(log: EditLog) -> list[Triple]:
+    """Every point that the log has had."""
+    return [click.point for change in log.changes if isinstance(change, BorderPoints) for click in change.clicks]
+
+
+def clicked_again(log: EditLog, automatic: AutomaticResult) -> EditLog:
+    """The log's done edits, with their points worked out for another automatic result."""
+    again = replace(log, done=(), undone=())
+    corrections = again.replay()
+    for edit in log.done:
+        changes = tuple(
+            _clicked(automatic, corrections, change.points)[0] if isinstance(change, BorderPoints) else change
+            for change in edit.changes
+        )
+        again = again.appended(replace(edit, changes=changes))
+        corrections = corrections.after(again.done[-1])
+    return again
+
+
+def _clicked(
+    automatic: AutomaticResult, corrections: Corrections, points: tuple[Triple, ...]
+) -> tuple[BorderPoints, Volume]:
+    """The change, and the mask after it. Only new points are worked out, and those that built on one that has gone."""
+    mask = replace(corrections, clicks=()).mask(automatic)
+    locked = union(automatic.scan_grid, [part.region for part in corrections.overlay])
+    corrector = Corrector(automatic.ct, automatic.scan_grid, automatic.fits, locked)
+    known = {click.point: click for click in corrections.clicks}
+    outdated: list[Click] = []
+    clicks: list[Click] = []
+    for point in dict.fromkeys([*known, *points]):
+        click = known.get(point)
+        if click is not None and (point not in points or any(_touch(click, other) for other in outdated)):
+            outdated.append(click)
+            click = None
+        if point not in points:
+            continue
+        if click is None:
+            corrections.lay_over(mask)
+            click = corrector.click(mask, point, clicks)
+            if point in known:
+                outdated.append(click)
+        click.apply(mask)
+        clicks.append(click)
+    corrections.lay_over(mask)
+    return BorderPoints(points, tuple(click for click in clicks if click is not known.get(click.point))), mask
+
+
+def _touch(one: Click, other: Click) -> bool:
+    """Whether the boxes around two clicks and their changes meet."""
+    boxes = [
+        np.vstack([click.point, *(part.grid.corners for part in (click.added, click.removed) if part.array.any())])
+        for click in (one, other)
+    ]
+    apart = np.maximum(boxes[0].min(axis=0) - boxes[1].max(axis=0), boxes[1].min(axis=0) - boxes[0].max(axis=0))
+    return bool(apart.max() < _TOUCHING_MM + max(one.added.grid.spacing))
+
+
+def _action(added: int, removed: int) -> str:
+    verb = "Add" if not removed else "Remove" if not added else "Move"
+    count = max(added, removed)
+    return f"{verb} a border point" if count == 1 else f"{verb} {count} border points"

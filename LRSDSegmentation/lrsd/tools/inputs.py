@@ -1,0 +1,61 @@
+"""Checks of what users give to tools. Each refusal names the cause and what to do."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from lrsd.errors import ResultError
+from lrsd.geometry.regions import on_lattice
+from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.io.itk_files import volume_of
+from lrsd.pipeline.fit import CROP_MARGIN_MM
+
+if TYPE_CHECKING:
+    from lrsd.case.case import Case
+
+
+def checked_point(case: Case, point: ArrayLike) -> Triple:
+    """A point within the stored CT."""
+    place = np.asarray(point, float)
+    if place.shape != (3,) or not np.isfinite(place).all():
+        raise ResultError(f"A point is three finite numbers, X, Y and Z in LPS millimetres, not {point!r}.")
+    if not case.scan_grid.contains(place):
+        raise misplaced(triple(place), "outside the scan")
+    if not case.ct.grid.contains(place):
+        raise misplaced(triple(place), f"more than {CROP_MARGIN_MM:.0f} mm from the organ")
+    return triple(place)
+
+
+def misplaced(point: Triple, where: str) -> ResultError:
+    return ResultError(
+        f"The point {point_text(point)} lies {where}. Place it on the organ's border, or paint what is missing. "
+        "Typed points are LPS millimetres: Slicer shows RAS, so change the signs of X and Y."
+    )
+
+
+def point_text(point: Triple) -> str:
+    return "({:.1f}, {:.1f}, {:.1f})".format(*point)
+
+
+def checked_labels(case: Case, labels: Volume | sitk.Image) -> Volume:
+    """The non-zero part of a label map, on the scan's voxels."""
+    if isinstance(labels, sitk.Image):
+        labels = volume_of(labels)
+    if not isinstance(labels, Volume):
+        raise ResultError(
+            f"A mask is a SimpleITK image or one of a case's volumes, not a {type(labels).__name__}. For an array on "
+            "the scan's grid, give case.on_scan_grid(case.mask()).with_array(array)."
+        )
+    placed = on_lattice(labels, case.scan_grid)
+    if labels.array.any() and not placed.array.any():
+        raise ResultError("The mask does not lie where the scan does. Give it the scan's origin, spacing and axes.")
+    return placed
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ResultError(f"A {name} is one of {', '.join(choices)}, not {value!r}.")

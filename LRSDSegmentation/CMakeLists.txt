@@ -20,7 +20,10 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/process.py
   LRSDSegmentationLib/run.py
   LRSDSegmentationLib/scene/__init__.py
+  LRSDSegmentationLib/scene/exitPrompt.py
+  LRSDSegmentationLib/scene/foreground.py
   LRSDSegmentationLib/scene/geometry.py
+  LRSDSegmentationLib/scene/loading.py
   LRSDSegmentationLib/scene/nodes.py
   LRSDSegmentationLib/scene/overlays.py
   LRSDSegmentationLib/scene/placement.py
@@ -36,6 +39,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/tools/borderPoints.py
   LRSDSegmentationLib/tools/picker.py
   LRSDSegmentationLib/tools/placing.py
+  LRSDSegmentationLib/tools/pointMenu.py
   LRSDSegmentationLib/tools/segmentEditor.py
   lrsd/__init__.py
   lrsd/__main__.py

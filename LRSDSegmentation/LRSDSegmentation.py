@@ -13,6 +13,8 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
+from LRSDSegmentationLib.scene import loading
+
 if TYPE_CHECKING:
     from lrsd.case.case import Case
     from lrsd.settings import Method
@@ -34,6 +36,7 @@ class LRSDSegmentation(ScriptedLoadableModule):
             "The methods are those of Shi et al., doi:10.1016/j.media.2017.02.008 and "
             "doi:10.1007/978-3-319-21969-1_36. Each model's card, under Advanced, credits its training data."
         )
+        loading.watch(slicer.mrmlScene)
 
 
 class LRSDSegmentationWidget(ScriptedLoadableModuleWidget):
@@ -46,6 +49,9 @@ class LRSDSegmentationWidget(ScriptedLoadableModuleWidget):
         self.ui = slicer.util.childWidgetVariables(widget)
         self.logic = LRSDSegmentationLogic()
         self.panel = Panel(self.ui, self.logic.session)
+        # Reload sets up a new panel in the open module, and does not enter it.
+        if self.parent.isEntered:
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

@@ -17,7 +17,7 @@ from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.process import WorkerProcess
 from LRSDSegmentationLib.run import Run
-from LRSDSegmentationLib.scene import views
+from LRSDSegmentationLib.scene import exitPrompt, views
 from LRSDSegmentationLib.scene.geometry import toWorld
 from LRSDSegmentationLib.scene.nodes import inScene, removeNode
 from LRSDSegmentationLib.scene.result import Result
@@ -225,6 +225,8 @@ class Session(slicer.util.VTKObservationMixin):
         if slicer.mrmlScene.IsBatchProcessing():
             self._afterNodes.request()
             return
+        # Loading a bundle marks every listed node as changed, without an event.
+        exitPrompt.markUnchanged()
         arrived = self._results.followScene()
         self._followVolumes()
         if not inScene(self.selected):

@@ -2,17 +2,21 @@
 
 import numpy as np
 import pytest
+import slicer
+from PyQt5 import QtWidgets
 
+from lrsd.case.structures import CANDIDATE_COLOUR
 from support import phantoms
 
 CLICK = ("LeftButtonPress", "LeftButtonRelease")
 
 
 @pytest.fixture
-def red(phantom):
+def red(clinician, request):
     from slicer_host.views import SliceView
 
-    view = SliceView(phantom.host, phantom.host.slices["Red"], (300, 300))
+    view = SliceView(clinician.host, clinician.host.slices["Red"], (300, 300))
+    request.getfixturevalue("phantom")
     view.logic.FitSliceToBackground()
     view.logic.SetSliceOffset(0)
     view.picture()
@@ -26,7 +30,62 @@ def test_a_dark_lesion_is_drawn_blue_and_the_fat_around_the_organ_is_left_grey(r
     assert lesion[2] > lesion[0] + 60 and np.ptp(fat) == 0
 
 
-def test_the_border_follows_a_click_and_a_finished_drag_but_not_the_hovering_mouse(phantom, red):
+def window(node):
+    return node.GetDisplayNode().GetWindow(), node.GetDisplayNode().GetLevel()
+
+
+def drag_window(clinician, view):
+    interaction = clinician.host.logic.GetInteractionNode()
+    interaction.SetCurrentInteractionMode(interaction.AdjustWindowLevel)
+    view.mouse(phantoms.DARK[0], "LeftButtonPress")
+    view.mouse(np.add(phantoms.DARK[0], (10, 10, 0)), "LeftButtonRelease")
+    interaction.SwitchToViewTransformMode()
+    clinician.wait()
+
+
+def test_a_window_and_level_drag_changes_the_ct_and_not_the_lesion_map(red, phantom):
+    ct, overlay = phantom.session.volume, phantom.named("Lesion map")
+    before = window(ct), window(overlay)
+    drag_window(phantom, red)
+    assert window(ct) != before[0] and window(overlay) == before[1]
+
+
+def test_a_preset_from_the_right_click_menu_goes_to_the_ct(red, phantom):
+    overlay = phantom.named("Lesion map").GetDisplayNode()
+    before = overlay.GetWindow(), overlay.GetColorNodeID()
+    # What the menu does: it asks the view for a layer, with no regard to the drag's setting.
+    under_mouse = red.logic.GetEditableLayerAtWorldPosition(list(np.multiply(phantoms.DARK[0], (-1, -1, 1))))
+    assert red.logic.GetLayerVolumeNode(under_mouse).GetDisplayNode() is overlay
+    overlay.SetWindowLevel(1400, -500)
+    overlay.SetAndObserveColorNodeID("vtkMRMLColorTableNodeGrey")
+    phantom.wait()
+    assert window(phantom.session.volume) == (1400, -500)
+    assert (overlay.GetWindow(), overlay.GetColorNodeID()) == before
+
+
+def test_a_window_chosen_on_the_corrected_image_stays_when_the_scan_comes_back(red, phantom):
+    before = window(phantom.session.volume)
+    phantom.press("correctedBox")
+    drag_window(phantom, red)
+    chosen = window(red.logic.GetBackgroundLayer().GetVolumeNode())
+    phantom.press("correctedBox")
+    assert window(phantom.session.volume) == chosen != before
+
+
+@pytest.mark.parametrize("map_off", [False, True], ids=["chosen over the map", "after the map"])
+def test_the_drag_changes_the_users_own_foreground_as_ever(red, phantom, map_off):
+    if map_off:
+        phantom.press("lesionMapBox")
+    ct = phantom.session.volume
+    own = slicer.modules.volumes.logic().CloneVolume(slicer.mrmlScene, ct, "PET")
+    slicer.util.setSliceViewerLayers(foreground=own, foregroundOpacity=0.5)
+    phantom.wait()
+    before = window(ct), window(own)
+    drag_window(phantom, red)
+    assert window(ct) == before[0] and window(own) != before[1]
+
+
+def test_the_border_follows_a_click_and_a_finished_drag_but_not_the_hovering_mouse(red, phantom):
     phantom.press("pointsButton")
     red.mouse((0, 30, 0))
     phantom.wait()
@@ -53,7 +112,33 @@ def test_the_border_follows_a_click_and_a_finished_drag_but_not_the_hovering_mou
     assert phantom.case.points[0] == pytest.approx((45, 0, 0), abs=1.5)
 
 
-def test_one_click_adds_a_lesion_and_gives_the_mouse_back(phantom, red):
+def test_a_right_click_on_a_border_point_offers_to_delete_it(red, phantom):
+    phantom.press("pointsButton")
+    for point in (phantoms.TIP, (0, 35, 0)):
+        phantom.click_at(point)
+    phantom.press("pointsButton")
+    red.picture()
+    red.mouse((0, 35, 0), "RightButtonPress", "RightButtonRelease")
+    menu = QtWidgets.QApplication.activePopupWidget()
+    (delete,) = menu.actions()
+    delete.trigger()
+    menu.close()
+    phantom.wait()
+    assert phantom.case.points == (phantoms.TIP,)
+
+
+def test_a_candidate_is_outlined_in_yellow_at_its_border(red):
+    centre, radius, _ = phantoms.DARK
+    picture = np.array(red.picture(), int)[::-1]
+    rows, columns = np.nonzero(np.abs(picture - CANDIDATE_COLOUR).max(axis=-1) < 10)
+    x, y = red.pixel(centre)
+    pixels = np.hypot(columns - x, rows - y)
+    mm = pixels * radius / abs(red.pixel(np.add(centre, (radius, 0, 0)))[0] - x)
+    near = mm[mm < 2 * radius]
+    assert len(near) > 50 and np.abs(near - radius).max() < 3
+
+
+def test_one_click_adds_a_lesion_and_gives_the_mouse_back(red, phantom):
     red.logic.SetSliceOffset(phantoms.UNNOTICED[0][2])
     phantom.press("addLesionButton")
     red.mouse(phantoms.UNNOTICED[0], *CLICK)

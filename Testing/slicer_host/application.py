@@ -16,7 +16,8 @@ from packaging.requirements import Requirement
 from PyQt5 import QtCore, QtGui, QtWidgets, uic
 
 from slicer_host import pythonqt, scripted_module, widgets
-from slicer_host.pythonqt import Proxy, qt_module, wrap
+from slicer_host.hierarchy import Hierarchy
+from slicer_host.pythonqt import Proxy, qt_module, unwrap, wrap
 
 SLICE_VIEWS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 
@@ -53,6 +54,8 @@ class Host:
         """Exceptions in slots and observers, which Slicer would only print, and VTK's error messages."""
         self.scene = slicer.vtkMRMLScene()
         self._boot_logics()
+        self.hierarchy = Hierarchy(self.scene, lambda error: self.errors.append(error))
+        self._modules = {}
         self._supply_application()
         self._supply_modules()
         self._vtk_log = vtk.vtkStringOutputWindow()
@@ -190,16 +193,67 @@ class Host:
             QtCore.QTimer.singleShot(10, loop.quit)
             loop.exec_()
 
+    def load_module(self, module):
+        """What the application does with a scripted module as it starts, whether or not its panel is ever opened."""
+        if module.__name__ not in self._modules:
+            self._modules[module.__name__] = getattr(module, module.__name__)(SimpleNamespace())
+
     def open_module(self, module):
         """Make a scripted module's panel as the application does, and enter it."""
-        parent = widgets.qMRMLWidget()
+        self.load_module(module)
+        parent = widgets.qSlicerScriptedLoadableModuleWidget()
         parent.setLayout(QtWidgets.QVBoxLayout())
         widget = getattr(module, f"{module.__name__}Widget")(Proxy(parent))
         widget.setup()
         parent.resize(420, 960)
         parent.show()
+        parent._entered = True
         widget.enter()
         return widget
+
+    def reload_module(self, widget):
+        """The developers' Reload: a new panel is set up in the old one's place, and nobody calls its `enter`."""
+        parent = unwrap(widget.parent)
+        widget.cleanup()
+        while (item := parent.layout().takeAt(0)) is not None:
+            item.widget().hide()
+        reloaded = type(widget)(widget.parent)
+        reloaded.setup()
+        return reloaded
+
+    def save_dialog(self, folder):
+        """Save what the dialog ticks by itself: the listed nodes that have changed, then the scene."""
+        folder.mkdir(exist_ok=True)
+        self.scene.SetRootDirectory(str(folder))
+        for node in slicer.util.getNodesByClass("vtkMRMLStorableNode"):
+            if node.GetHideFromEditors() or not node.GetSaveWithScene() or not node.GetModifiedSinceRead():
+                continue
+            node.AddDefaultStorageNode()
+            if (storage := node.GetStorageNode()) is not None:
+                storage.SetFileName(str(folder / f"{node.GetName()}.{storage.GetDefaultWriteFileExtension()}"))
+                assert storage.WriteData(node)
+        self.scene.SetURL(str(folder / "scene.mrml"))
+        assert self.scene.Commit()
+        return folder / "scene.mrml"
+
+    def load_scene(self, path):
+        """Add a .mrml or a .mrb to the scene."""
+        if path.suffix == ".mrb":
+            assert self.scene.ReadFromMRB(str(path))
+        else:
+            self.scene.SetURL(str(path))
+            assert self.scene.Import()
+
+    def unsaved(self):
+        """The names of the nodes for which the application would ask to save before it exits."""
+        data, others = vtk.vtkCollection(), vtk.vtkCollection()
+        self.scene.GetStorableNodesModifiedSinceRead(data)
+        self.scene.GetModifiedSinceRead(others)
+        return {node.GetName() for nodes in (data, others) for node in nodes}
+
+    def listed(self, kind):
+        """The names that the application's own selectors, such as the slice controllers', offer for a class."""
+        return [node.GetName() for node in slicer.util.getNodesByClass(kind) if not node.GetHideFromEditors()]
 
 
 class SegmentEditor:

@@ -25,8 +25,14 @@ class Clinician:
     def __init__(self, host):
         self.host, self.user = host, host.user
         self.module = importlib.import_module("LRSDSegmentation")
-        self.widget = host.open_module(self.module)
-        self.ui, self.session = self.widget.ui, self.widget.logic.session
+        self._sit_at(host.open_module(self.module))
+
+    def _sit_at(self, widget):
+        self.widget, self.ui, self.session = widget, widget.ui, widget.logic.session
+
+    def reload(self):
+        self._sit_at(self.host.reload_module(self.widget))
+        self.wait()
 
     @property
     def case(self):

@@ -9,7 +9,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from slicer_host.pythonqt import unwrap
 
-_SLICE_MANAGERS = ("ModelSliceDisplayableManager", "SegmentationsDisplayableManager2D")
+_SLICE_MANAGERS = ("ModelSliceDisplayableManager", "SegmentationsDisplayableManager2D", "ScalarBarDisplayableManager")
 _THREE_D_MANAGERS = ("CameraDisplayableManager", "ModelDisplayableManager", "SegmentationsDisplayableManager3D")
 _SHARED_MANAGERS = ("MarkupsDisplayableManager", "LinearTransformsDisplayableManager", "ColorLegendDisplayableManager")
 
@@ -51,6 +51,7 @@ class SliceView(View):
         self.image.GetProperty().SetDisplayLocationToBackground()
         super().__init__(host, factory, _SLICE_MANAGERS, logic.GetSliceNode(), size, self.image)
         self.logic = logic
+        logic.SetDisplayableManagerGroup(self.group)
         logic.ResizeSliceNode(*size)
         self.renderer.GetActiveCamera().ParallelProjectionOn()
         self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
@@ -70,6 +71,7 @@ class SliceView(View):
             self.interactor.InvokeEvent(f"{event}Event")
 
     def close(self):
+        self.logic.SetDisplayableManagerGroup(None)
         self.style.SetInteractor(None)
         self.style.SetDisplayableManagers(None)
         self.group.SetMRMLDisplayableNode(None)

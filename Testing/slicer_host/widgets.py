@@ -19,6 +19,21 @@ class qMRMLWidget(QtWidgets.QWidget):
         self.mrmlSceneChanged.emit(scene)
 
 
+class qSlicerScriptedLoadableModuleWidget(qMRMLWidget):
+    _entered = False
+    isEntered = pyqtProperty(bool, lambda self: self._entered)
+
+
+class qMRMLSortFilterProxyModel(QtCore.QObject):
+    _hidden = ()
+
+    def _hide(self, ids):
+        self._hidden = ids
+        self.parent()._refill()
+
+    hiddenNodeIDs = pyqtProperty("QStringList", lambda self: list(self._hidden), _hide)
+
+
 class ctkCollapsibleButton(QtWidgets.QWidget):
     contentsCollapsed = pyqtSignal(bool)
     _HEADER = 26
@@ -66,6 +81,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self._values = {"nodeTypes": [], "showChildNodeTypes": True, "noneEnabled": False}
         self._values |= {"addEnabled": True, "removeEnabled": True}
         self._scene, self._current, self._nodes, self._attributes, self._tags = None, None, [], [], []
+        self._filter = qMRMLSortFilterProxyModel(self)
         self._box = QtWidgets.QComboBox(self)
         self._box.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self._box.activated.connect(lambda index: self._choose(self._nodes[index]))
@@ -96,6 +112,9 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self._attributes.append((nodeType, attribute))
         self._refill()
 
+    def sortFilterProxyModel(self):
+        return self._filter
+
     def currentNode(self):
         return self._current
 
@@ -125,7 +144,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         kinds = self._values["nodeTypes"]
         fits = any(map(node.IsA, kinds)) if self._values["showChildNodeTypes"] else node.GetClassName() in kinds
         marked = all(node.GetAttribute(name) is not None for kind, name in self._attributes if node.IsA(kind))
-        return fits and marked and not node.GetHideFromEditors()
+        return fits and marked and not node.GetHideFromEditors() and node.GetID() not in self._filter._hidden
 
     def _refill(self, *_):
         if self._scene is None or sip.isdeleted(self):

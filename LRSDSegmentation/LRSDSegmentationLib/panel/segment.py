@@ -13,6 +13,7 @@ from lrsd.worker import messages
 from LRSDSegmentationLib.panel.section import Section, Ui, showText
 from LRSDSegmentationLib.scene import state
 from LRSDSegmentationLib.scene.geometry import flipped
+from LRSDSegmentationLib.scene.nodes import isScratch
 from LRSDSegmentationLib.scene.scans import rigidParent
 from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools.picker import Picker
@@ -40,6 +41,8 @@ class SegmentSection(Section):
     def refresh(self) -> None:
         ui, session = self.ui, self.session
         busy, run = session.worker.busy, session.run
+        overlays = filter(isScratch, slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+        ui.volumeSelector.sortFilterProxyModel().hiddenNodeIDs = [node.GetID() for node in overlays]
         for selector, node in ((ui.volumeSelector, session.volume), (ui.resultSelector, session.selected)):
             # Slicer selects by a simulated key press, which sends `nodeActivated` as if the user had chosen.
             selector.blockSignals(True)

@@ -1,5 +1,7 @@
 """Between the engine's LPS volumes and points, and the scene's RAS images and nodes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import slicer
 import vtk
@@ -68,3 +70,23 @@ def polyDataOf(vertices: np.ndarray, faces: np.ndarray) -> vtk.vtkPolyData:
     normals.SetInputData(surface)
     normals.Update()
     return normals.GetOutput()
+
+
+def borderOf(regions: Iterable[Volume]) -> vtk.vtkPolyData:
+    """The unsmoothed surfaces of boolean volumes, halfway between their voxels and the next."""
+    borders = vtk.vtkAppendPolyData()
+    borders.AddInputData(vtk.vtkPolyData())
+    for region in regions:
+        padded, image = np.pad(region.array, 1).astype(np.uint8), vtk.vtkImageData()
+        image.SetDimensions(padded.shape[::-1])
+        image.SetOrigin(-1, -1, -1)
+        image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(padded.ravel(), deep=True))
+        contour, toRas, placed = vtk.vtkDiscreteFlyingEdges3D(), vtk.vtkTransform(), vtk.vtkTransformPolyDataFilter()
+        contour.SetInputData(image)
+        contour.SetValue(0, 1)
+        toRas.SetMatrix(ijkToRas(region.grid))
+        placed.SetInputConnection(contour.GetOutputPort())
+        placed.SetTransform(toRas)
+        borders.AddInputConnection(placed.GetOutputPort())
+    borders.Update()
+    return borders.GetOutput()

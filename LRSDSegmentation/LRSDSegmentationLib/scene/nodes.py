@@ -1,27 +1,57 @@
 """Adding and removing scene nodes without leaving their helpers behind."""
 
+import secrets
+
 import slicer
 
+from LRSDSegmentationLib.scene import exitPrompt
 
-def addNode(className: str, name: str, parent: slicer.vtkMRMLTransformNode | None = None) -> slicer.vtkMRMLNode:
-    node = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
+_SCRATCH = "LRSD.Scratch"
+_LISTED_SCRATCH = ("vtkMRMLVolumeNode", "vtkMRMLMarkupsNode")
+"""The slice controllers and the markups toolbar show "None" for a node that they cannot list."""
+
+
+def addNode(
+    className: str, name: str, parent: slicer.vtkMRMLTransformNode | None = None, *, listed: bool = True
+) -> slicer.vtkMRMLNode:
+    """A node that is saved with the scene. Unless `listed`, it is in no selector and not in the subject hierarchy."""
+    node = slicer.mrmlScene.CreateNodeByClass(className)  # with the user's defaults for the class
+    node.UnRegister(None)
+    node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    node.SetHideFromEditors(not listed)
+    slicer.mrmlScene.AddNode(node)
     setParent(node, parent)
     return node
 
 
 def addScratchNode(className: str, name: str, parent: slicer.vtkMRMLTransformNode | None = None) -> slicer.vtkMRMLNode:
-    """A node that only draws something: no scene file holds it, and no selector lists it."""
+    """A node that only draws something: no scene file holds it, and Slicer never asks to save it.
+
+    Not for a segmentation: without a subject hierarchy item, Slicer logs an error for each of its segments.
+    """
     node = getattr(slicer, className)()
     node.SetName(name)
-    # The application's toolbar follows the points that are being placed, so it must be able to list them.
-    node.SetHideFromEditors(not node.IsA("vtkMRMLMarkupsNode"))
+    node.SetHideFromEditors(not any(map(node.IsA, _LISTED_SCRATCH)))
     node.SetSaveWithScene(False)
+    node.SetAttribute(_SCRATCH, "yes")
+    # A saved scene keeps every subject hierarchy item, even that of a node which it leaves out.
+    node.SetAttribute(slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
+    # It also keeps the IDs of the foreground and of the points being placed. A tag makes an ID that no other
+    # node ever gets, where the usual number could be another patient's scan when that scene is loaded.
+    node.SetSingletonTag(secrets.token_hex(8))
     slicer.mrmlScene.AddNode(node)
+    node.SetSingletonTag(None)
     setParent(node, parent)
     if node.IsA("vtkMRMLDisplayableNode"):
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SetSaveWithScene(False)
+    if not node.GetHideFromEditors():
+        exitPrompt.exempt(node)
     return node
+
+
+def isScratch(node: slicer.vtkMRMLNode) -> bool:
+    return node.GetAttribute(_SCRATCH) is not None
 
 
 def setParent(node: slicer.vtkMRMLNode, parent: slicer.vtkMRMLTransformNode | None) -> None:

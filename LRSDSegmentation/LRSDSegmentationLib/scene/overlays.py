@@ -1,5 +1,6 @@
 """What is drawn over a scan for a while. None of it is saved; `clear` takes each out of the scene."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -9,15 +10,14 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from lrsd.case.case import Case
-from lrsd.case.structures import candidates_structure
+from lrsd.case.structures import CANDIDATE_COLOUR
 from lrsd.geometry.mesh import faces, icosphere
-from lrsd.geometry.regions import union
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Triple, Volume
 from LRSDSegmentationLib.scene import views
-from LRSDSegmentationLib.scene.geometry import fillVolumeNode, flipped, polyDataOf
+from LRSDSegmentationLib.scene.foreground import Foreground
+from LRSDSegmentationLib.scene.geometry import borderOf, fillVolumeNode, flipped, polyDataOf
 from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
-from LRSDSegmentationLib.scene.segments import Segments
 
 Parent: TypeAlias = slicer.vtkMRMLTransformNode | None
 
@@ -29,10 +29,11 @@ class Overlay:
     def __init__(self) -> None:
         self.node: slicer.vtkMRMLDisplayableNode = None
         self._colours: slicer.vtkMRMLColorTableNode = None
+        self._table: list[list[float]] = []
         self._source: object = None
 
     def clear(self) -> None:
-        self._source = None
+        self._source, self._table = None, []
         removeNode(self.node)
         removeNode(self._colours)
         self.node = self._colours = None
@@ -47,7 +48,9 @@ class Overlay:
 
     def _shows(self, source: object, parent: Parent) -> bool:
         """Whether the drawing is already that of `source`. If not, the caller goes on to draw it."""
-        current = source is self._source and inScene(self.node) and self.node.GetParentTransformNode() is parent
+        if self.node is not None and not inScene(self.node):
+            self.clear()
+        current = source is self._source and self.node is not None and self.node.GetParentTransformNode() is parent
         self._source = source
         return current
 
@@ -61,10 +64,13 @@ class Overlay:
         table = np.column_stack([np.interp(values, stops, channel) for channel in np.transpose(colours)])
         table = np.column_stack([table, np.ones(len(values))])
         table[np.abs(values) < min(hidden, stops[-1])] = 0.5, 0.5, 0.5, 0.0
-        with slicer.util.NodeModify(self._colours):
-            for index, colour in enumerate(table.tolist()):
-                self._colours.SetColor(index, *colour)
-        self.node.GetDisplayNode().SetAndObserveColorNodeID(self._colours.GetID())
+        # Slicer takes any touch of a node for unsaved work.
+        if table.tolist() != self._table:
+            self._table = table.tolist()
+            with slicer.util.NodeModify(self._colours):
+                for index, colour in enumerate(self._table):
+                    self._colours.SetColor(index, *colour)
+            self.node.GetDisplayNode().SetAndObserveColorNodeID(self._colours.GetID())
 
     def _addLegend(self, title: str, labelFormat: str, labels: int) -> None:
         legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(self.node)
@@ -79,32 +85,29 @@ class Overlay:
         legend.SetVisibility(True)
 
 
-class _Foreground(Overlay):
-    """A volume in the slice views' foreground. Whatever was there comes back afterwards."""
+def _outline(model: slicer.vtkMRMLModelNode, colour: Sequence[float]) -> None:
+    """Draw a model in the slice views too."""
+    display = model.GetDisplayNode()
+    display.SetColor(*colour)
+    display.SetVisibility2D(True)
+    display.SetSliceIntersectionThickness(2)
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._covered: dict[slicer.vtkMRMLSliceCompositeNode, tuple[str | None, float]] = {}
+
+class _ForegroundOverlay(Overlay):
+    """A volume in the slice views' foreground."""
+
+    _foreground: Foreground | None = None
 
     def clear(self) -> None:
-        for composite, (volumeId, opacity) in self._covered.items():
-            if composite.GetForegroundVolumeID() == self.node.GetID():
-                composite.SetForegroundVolumeID(volumeId if slicer.mrmlScene.GetNodeByID(volumeId or "") else None)
-                composite.SetForegroundOpacity(opacity)
-        self._covered = {}
+        if self._foreground is not None:
+            self._foreground.release()
+        self._foreground = None
         super().clear()
 
-    def _fill(self, name: str, volume: Volume, parent: Parent, values: tuple[float, float]) -> bool:
-        new = self._ensure("vtkMRMLScalarVolumeNode", name, parent)
-        if new:
-            self.node.GetDisplayNode().SetAutoWindowLevel(False)
-            self.node.GetDisplayNode().SetWindowLevelMinMax(*values)
-            for composite in views.composites():
-                self._covered[composite] = composite.GetForegroundVolumeID(), composite.GetForegroundOpacity()
-                composite.SetForegroundVolumeID(self.node.GetID())
-                composite.SetForegroundOpacity(0.5)
-        fillVolumeNode(self.node, volume)
-        return new
+    def _bringForward(self, low: float, high: float) -> None:
+        """For a new node that has its colours, which then span these values."""
+        views.setWindow(self.node.GetDisplayNode(), (high - low, (low + high) / 2))
+        self._foreground = Foreground(self.node)
 
 
 def mapReach(case: Case) -> int:
@@ -113,7 +116,7 @@ def mapReach(case: Case) -> int:
     return max(50, 50 * round(0.4 * (high - low) / 50))
 
 
-class LesionMap(_Foreground):
+class LesionMap(_ForegroundOverlay):
     """Small differences are mostly noise. Slicer has no partly clear colours, so they fade to the organ's own grey."""
 
     def show(self, case: Case, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
@@ -124,28 +127,34 @@ class LesionMap(_Foreground):
         grey = (float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1))),) * 3
         self._stops = [share * reach for share in (-1, -0.45, -0.15, 0.15, 0.45, 1)]
         self._tints = [(0, 0.1, 1), (0.1, 0.5, 1), grey, grey, (1, 0.35, 0.2), (0.9, 0, 0)]
-        new = self._fill(_("Lesion map"), case.lesion_map(), parent, (-reach, reach))
+        new = self._ensure("vtkMRMLScalarVolumeNode", _("Lesion map"), parent)
+        fillVolumeNode(self.node, case.lesion_map())
         self.setThreshold(case.threshold_hu)
         if new:
+            self._bringForward(-reach, reach)
             self._addLegend(_("HU"), "%.0f", 5)
 
     def setThreshold(self, hu: float) -> None:
-        if self.node is not None:
+        if inScene(self.node):
             self._colour(self._stops, self._tints, max(hu, self._stops[-1] / 100))
 
 
-class Atlas(_Foreground):
+class Atlas(_ForegroundOverlay):
     def show(self, priors: tuple[Volume, ...], parent: Parent) -> None:
+        if self._shows(priors, parent):
+            return
         grid = Grid.around(np.vstack([prior.grid.corners for prior in priors]), priors[0].grid.spacing)
-        chance = np.max([resample(prior, grid, fill=0.0).array for prior in priors], axis=0)
-        new = self._fill(_("Atlas"), Volume(chance, grid), parent, (0, 1))
+        probability = np.max([resample(prior, grid, fill=0.0).array for prior in priors], axis=0)
+        new = self._ensure("vtkMRMLScalarVolumeNode", _("Atlas"), parent)
+        fillVolumeNode(self.node, Volume(probability, grid))
         self._colour([0, 1], [(0.2, 0.1, 0.6), (0.2, 0.9, 0.6)], 0.05)
         if new:
+            self._bringForward(0, 1)
             self._addLegend(_("Atlas"), "%.1f", 3)
 
 
 class CorrectedImage(Overlay):
-    """Takes the scan's place in the slice views."""
+    """Takes the scan's place in the slice views. A window that the user chooses meanwhile goes back to the scan."""
 
     _scan: slicer.vtkMRMLScalarVolumeNode = None
 
@@ -154,13 +163,16 @@ class CorrectedImage(Overlay):
             return
         new = self._ensure("vtkMRMLScalarVolumeNode", _("Lesion-corrected image (computed)"), parent)
         if new:
-            self._scan, display = scan, self.node.GetDisplayNode()
-            display.SetAutoWindowLevel(False)
-            display.SetWindowLevel(scan.GetDisplayNode().GetWindow(), scan.GetDisplayNode().GetLevel())
+            self._scan = scan
+            views.setWindow(self.node.GetDisplayNode(), views.windowOf(scan.GetDisplayNode()))
         fillVolumeNode(self.node, case.corrected_image())
         views.swapBackground(scan, self.node)
 
     def clear(self) -> None:
+        if inScene(self.node) and inScene(self._scan):
+            window, display = views.windowOf(self.node.GetDisplayNode()), self._scan.GetDisplayNode()
+            if window != views.windowOf(display):
+                views.setWindow(display, window)
         if self.node is not None:
             views.swapBackground(self.node, self._scan if inScene(self._scan) else None)
         self._scan = None
@@ -173,15 +185,11 @@ class Candidates(Overlay):
     def show(self, case: Case, parent: Parent) -> None:
         if self._shows(case.lesions(), parent):
             return
-        new = self._ensure("vtkMRMLSegmentationNode", _("Lesion candidates"), parent)
-        segments = Segments(self.node, case.scan_grid)
+        if self._ensure("vtkMRMLModelNode", _("Lesion candidates"), parent):
+            _outline(self.node, [part / 255 for part in CANDIDATE_COLOUR])
+            self.node.GetDisplayNode().SetVisibility3D(False)
         regions = [lesion.region for lesion in case.lesions() if lesion.decision == "candidate"]
-        candidates = candidates_structure(union(case.scan_grid, regions))
-        if new:
-            segments.prepare()
-            segments.add(candidates)
-            self.node.GetDisplayNode().SetVisibility2DFill(False)
-        segments.write(candidates.id, candidates.region)
+        self.node.SetAndObservePolyData(borderOf(regions))
 
 
 class DoubtSurface(Overlay):
@@ -198,17 +206,15 @@ class DoubtSurface(Overlay):
     def show(self, case: Case, parent: Parent, segmentation: slicer.vtkMRMLSegmentationNode) -> None:
         if self._shows(case.surface(), parent):
             return
+        new = self._ensure("vtkMRMLModelNode", _("Doubt"), parent)
         self._covered = segmentation
         segmentation.SetAttribute(_COVERED, "yes")
         segmentation.GetDisplayNode().SetVisibility3D(False)
-        new = self._ensure("vtkMRMLModelNode", _("Doubt"), parent)
         surface = case.surface()
-        mesh, doubt = (
-            polyDataOf(surface.vertices, surface.faces),
-            numpy_support.numpy_to_vtk(surface.uncertainty, deep=True),
-        )
-        doubt.SetName("Doubt")
-        mesh.GetPointData().SetScalars(doubt)
+        mesh = polyDataOf(surface.vertices, surface.faces)
+        uncertainty = numpy_support.numpy_to_vtk(surface.uncertainty, deep=True)
+        uncertainty.SetName("Doubt")
+        mesh.GetPointData().SetScalars(uncertainty)
         self.node.SetAndObservePolyData(mesh)
         if new:
             display = self.node.GetDisplayNode()
@@ -232,11 +238,8 @@ class Ring(Overlay):
 
     def show(self, point: Triple, parent: Parent) -> None:
         if self._ensure("vtkMRMLModelNode", _("Doubtful spot"), parent):
-            display = self.node.GetDisplayNode()
-            display.SetColor(1.0, 0.2, 0.9)
-            display.SetOpacity(0.3)
-            display.SetVisibility2D(True)
-            display.SetSliceIntersectionThickness(2)
+            _outline(self.node, (1.0, 0.2, 0.9))
+            self.node.GetDisplayNode().SetOpacity(0.3)
             # Or a click through it in the 3-D view would place the point on it.
             self.node.SetSelectable(False)
         self.node.SetAndObservePolyData(polyDataOf(icosphere()[0] * _RING_MM + point, faces()))
@@ -251,10 +254,7 @@ class Contour(Overlay):
         removeNode(self._handles)
         self._handles, self._landmarks, self._parent = None, landmarks, parent
         if self._ensure("vtkMRMLModelNode", _("Contour"), parent):
-            display = self.node.GetDisplayNode()
-            display.SetColor(1.0, 0.85, 0.25)
-            display.SetVisibility2D(True)
-            display.SetSliceIntersectionThickness(2)
+            _outline(self.node, (1.0, 0.85, 0.25))
         self.node.SetAndObservePolyData(polyDataOf(landmarks, faces()))
 
     def addHandles(self) -> None:

@@ -10,6 +10,7 @@ from lrsd.geometry.volume import Volume
 from lrsd.io.scan import Scan, checked_scan
 from lrsd.io.stacking import is_sheared, slice_normal, stack
 from LRSDSegmentationLib.scene.geometry import flipped, toWorld, transformToWorld, volumeOf
+from LRSDSegmentationLib.scene.nodes import isScratch
 
 _SAME_SHIFT_MM = 0.1
 
@@ -17,9 +18,8 @@ _SAME_SHIFT_MM = 0.1
 def listedScans() -> list[slicer.vtkMRMLScalarVolumeNode]:
     """Those that the panel's selector offers."""
     nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-    return [
-        node for node in nodes if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
-    ]
+    plain = (node for node in nodes if node.GetClassName() == "vtkMRMLScalarVolumeNode")
+    return [node for node in plain if not node.GetHideFromEditors() and not isScratch(node)]
 
 
 def rigidParent(node: slicer.vtkMRMLTransformableNode) -> slicer.vtkMRMLTransformNode | None:

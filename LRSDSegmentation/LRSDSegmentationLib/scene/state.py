@@ -1,8 +1,8 @@
 """A case in the scene, so that a saved scene holds what a result folder does.
 
 Slicer tells nobody before it writes a scene's data files, so the state is always up to date: the edits are an
-attribute of the segmentation, and the large part, which edits leave alone, is a text node. The Save dialog skips
-hidden nodes, so that one is listed.
+attribute of the segmentation, and the large part, which edits leave alone, is a text node. That node is hidden,
+since its tooltip or a look at its text would freeze Slicer. Slicer writes hidden nodes whenever it writes the scene.
 """
 
 import base64
@@ -17,12 +17,13 @@ from slicer.i18n import tr as _
 from lrsd.case.case import Case
 from lrsd.case.state import load_case, load_edits, save_case, save_edits
 from lrsd.errors import ResultError
+from LRSDSegmentationLib.scene.loading import STATE
 from LRSDSegmentationLib.scene.nodes import addNode, removeNode
 
 EDITS = "LRSD.Edits"
 """The attribute that makes a segmentation one of our results."""
-STATE, TABLE, VOLUME = "LRSD.State", "LRSD.Table", "LRSD.Volume"
-"""The roles in which a result refers to other nodes."""
+TABLE, VOLUME = "LRSD.Table", "LRSD.Volume"
+"""With `STATE`, the roles in which a result refers to other nodes."""
 _PART = "LRSD.Part"
 """An attribute that holds the node's own ID, which tells it from the user's clones of it."""
 
@@ -33,7 +34,7 @@ def resultNodes() -> list[slicer.vtkMRMLSegmentationNode]:
 
 def addPart(segmentation: slicer.vtkMRMLNode, role: str, className: str, name: str) -> slicer.vtkMRMLNode:
     """A node that is saved with a result, and goes when the result does."""
-    node = addNode(className, name, segmentation.GetParentTransformNode())
+    node = addNode(className, name, segmentation.GetParentTransformNode(), listed=role != STATE)
     node.SetAttribute(_PART, node.GetID())
     segmentation.SetNodeReferenceID(_PART + role, node.GetID())
     segmentation.SetNodeReferenceID(role, node.GetID())
@@ -56,6 +57,8 @@ def storeCase(segmentation: slicer.vtkMRMLSegmentationNode, case: Case) -> None:
     name = _("{result} state").format(result=segmentation.GetName())
     node = addPart(segmentation, STATE, "vtkMRMLTextNode", name)
     node.SetForceCreateStorageNode(node.CreateStorageNodeAlways)
+    # Without one, the text would go into each XML copy of the scene that Slicer makes.
+    node.AddDefaultStorageNode()
     node.SetText(_encoded(save_case, case), vtk.VTK_ENCODING_US_ASCII)
     storeEdits(segmentation, case)
     removeUnusedParts()

@@ -11,6 +11,7 @@ from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.scene.geometry import flipped
 from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
 from LRSDSegmentationLib.tools import placing
+from LRSDSegmentationLib.tools.pointMenu import PointMenu
 
 
 class BorderPoints(slicer.util.VTKObservationMixin):
@@ -23,6 +24,7 @@ class BorderPoints(slicer.util.VTKObservationMixin):
         self._shown: tuple[Triple, ...] = ()
         self._dragging = False
         self._later = Later(self._report)
+        self._menu = PointMenu()
 
     def show(self, points: tuple[Triple, ...], parent: slicer.vtkMRMLTransformNode | None) -> None:
         if not inScene(self.node):
@@ -47,10 +49,11 @@ class BorderPoints(slicer.util.VTKObservationMixin):
     def _create(self) -> None:
         self.clear()
         node = self.node = addScratchNode("vtkMRMLMarkupsFiducialNode", _("Border points"))
-        # A scene that was saved while placing comes back placing, into whichever node gets the old one's ID.
+        # Slicer makes a new markups node the one that clicks go to, even while the user is placing another's points.
         placing.stopPlacing(node)
         node.GetDisplayNode().SetPointLabelsVisibility(False)
         node.GetDisplayNode().SetSelectedColor(0.2, 1.0, 1.0)
+        self._menu.offerOn(node)
         for event in (node.PointPositionDefinedEvent, node.PointModifiedEvent, node.PointRemovedEvent):
             self.addObserver(node, event, self._later.request)
         self.addObserver(node, node.PointStartInteractionEvent, self._onGrab)

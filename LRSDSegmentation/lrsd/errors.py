@@ -9,6 +9,10 @@ class InputError(LrsdError):
     """A scan, data set or option cannot be used."""
 
 
+class VoxelSizeError(InputError):
+    """An image's header has lost its voxel size."""
+
+
 class ModelError(LrsdError):
     """A model file is damaged or does not suit the job."""
 

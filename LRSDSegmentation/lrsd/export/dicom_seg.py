@@ -84,8 +84,10 @@ def _set_pixel_measures(headers: list["Dataset"], slices: list["Slice"]) -> None
     """A SEG must state how thick its frames are. Each stands for the measured distance from one slice to the next."""
     from highdicom import PixelMeasuresSequence
 
+    from lrsd.io.dicom.series import depths_of
+
     in_plane = slices[0].in_plane
-    distance = np.median(np.diff([each.position @ slice_normal(in_plane) for each in slices]))
+    distance = np.median(np.diff(depths_of(slices)))
     measures = PixelMeasuresSequence(np.linalg.norm(in_plane, axis=1).round(9).tolist(), round(float(distance), 6))
     for header in headers:
         header.pop("SpacingBetweenSlices", None)

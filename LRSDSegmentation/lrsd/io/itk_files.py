@@ -12,7 +12,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from lrsd.errors import InputError
+from lrsd.errors import InputError, VoxelSizeError
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.limits import check_shape
 from lrsd.runtime.files import replacing
@@ -61,7 +61,7 @@ def _readable(path: Path) -> Iterator[str]:
                 yield name
 
 
-def read_image(path: Path) -> sitk.Image:
+def read_image(path: Path, *, needs_voxel_size: bool = True) -> sitk.Image:
     """A NRRD or MetaImage file, refused by its header if it is too large."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO(READERS[path.suffix.lower()])
@@ -70,20 +70,22 @@ def read_image(path: Path) -> sitk.Image:
         reader.ReadImageInformation()
         check_shape(reader.GetSize()[::-1])
         check_shape((*reader.GetSize()[:2], reader.GetSize()[2] * reader.GetNumberOfComponents()))
-        _check_spacing_is_given(path)
+        has_default_spacing = set(reader.GetSpacing()) == {1}
+        if needs_voxel_size or not has_default_spacing:
+            _check_spacing_is_given(path, VoxelSizeError if has_default_spacing else InputError)
         image = reader.Execute()
     _check_sum(path, sitk.GetArrayViewFromImage(image).nbytes)
     return image
 
 
-def _check_spacing_is_given(path: Path) -> None:
+def _check_spacing_is_given(path: Path, refusal: type[InputError]) -> None:
     """ITK would take 1 mm, and every volume would be wrong."""
     field, pattern = _SPACING_FIELDS[READERS[path.suffix.lower()]]
     with path.open("rb") as file:
         if not re.search(pattern, file.read(_HEADER_BYTES), re.MULTILINE):
-            raise InputError(
-                f'The header of {path.name} lacks "{field}", so the size and direction of its voxels are unknown. '
-                "Export it again with its geometry."
+            raise refusal(
+                f'The header lacks "{field}", so the voxel size and the orientation are unknown. '
+                "Export the image again with its geometry."
             )
 
 

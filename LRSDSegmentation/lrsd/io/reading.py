@@ -11,33 +11,37 @@ import numpy as np
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io.hounsfield import Rescale
-from lrsd.io.itk_files import read_image, volume_of, write_image
+from lrsd.io.itk_files import READERS, read_image, volume_of, write_image
 from lrsd.io.naming import shown_name
-from lrsd.io.nifti import read_nifti
+from lrsd.io.nifti import read_mgh, read_nifti
 from lrsd.io.scan import Scan, checked_scan
 from lrsd.io.stacking import unsheared
-from lrsd.io.suffixes import NIFTI, is_volume_file
+from lrsd.io.suffixes import MGH, check_format, is_volume_file, suffix_among
+from lrsd.io.voxel_size import VoxelSize
 
 
-def read_scan(path: Path | str, *, series: int | None = None) -> Scan:
-    """A checked CT from NIfTI, NRRD or MetaImage, or from a DICOM folder, zip or file.
+def read_scan(path: Path | str, *, series: int | None = None, voxel_size: VoxelSize | None = None) -> Scan:
+    """A checked CT from a volume file, or from a DICOM folder, zip, DICOMDIR or slice.
 
-    `series` chooses among several DICOM series, by its number in the list that the refusal gives.
+    `series` chooses among several DICOM series, by its number in the list that the refusal gives. `voxel_size`
+    confirms the header's, or takes its place.
     """
     path = Path(path)
     with refusing_damage(path):
+        check_format(path)
         if is_volume_file(path):
-            volume, rescale = _read_volume(path)
-            return checked_scan(volume, rescale=rescale)
+            volume, rescale = _read_volume(path, needs_voxel_size=voxel_size is None)
+            return checked_scan(volume, rescale=rescale, voxel_size=voxel_size)
         from lrsd.io.dicom.reading import read_dicom
 
-        return read_dicom(path, series)
+        return read_dicom(path, series, voxel_size)
 
 
 def read_labels(path: Path | str) -> Volume:
     """A label map of whole numbers, on its own grid."""
     path = Path(path)
     with refusing_damage(path):
+        check_format(path)
         if not is_volume_file(path):
             raise InputError(f"{path.name} is no label map. Give labels as NIfTI, NRRD or MetaImage.")
         volume, (slope, intercept) = _read_volume(path)
@@ -59,8 +63,12 @@ def write_volume(volume: Volume, path: Path | str, metadata: Mapping[str, str] |
     write_image(volume.to_sitk(), Path(path), metadata)
 
 
-def _read_volume(path: Path) -> tuple[Volume, Rescale]:
-    return read_nifti(path) if path.name.lower().endswith(NIFTI) else (volume_of(read_image(path)), (1.0, 0.0))
+def _read_volume(path: Path, *, needs_voxel_size: bool = True) -> tuple[Volume, Rescale]:
+    if path.suffix.lower() in READERS:
+        return volume_of(read_image(path, needs_voxel_size=needs_voxel_size)), (1.0, 0.0)
+    if suffix_among(path, MGH):
+        return read_mgh(path), (1.0, 0.0)
+    return read_nifti(path, needs_voxel_size=needs_voxel_size)
 
 
 @contextmanager

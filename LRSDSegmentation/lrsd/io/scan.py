@@ -1,7 +1,8 @@
 """The one check that every scan passes, whether it comes from a file, from Slicer or from Python."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
@@ -11,6 +12,7 @@ from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.hounsfield import AIR, Rescale, as_hounsfield, check_units, sample, whole_units
 from lrsd.io.limits import EXTENT_MM, MAX_GAP_MM, MAX_SPACING_MM, check_shape
 from lrsd.io.stacking import Gap, grid_of, unsheared
+from lrsd.io.voxel_size import VoxelSize, check_voxel_size, valid_voxel_size
 from lrsd.organs import Organ
 
 
@@ -25,16 +27,30 @@ class Scan:
 
 
 def checked_scan(
-    volume: Volume, *, rescale: Rescale = (1.0, 0.0), notes: tuple[str, ...] = (), gaps: tuple[Gap, ...] = ()
+    volume: Volume,
+    *,
+    rescale: Rescale = (1.0, 0.0),
+    notes: tuple[str, ...] = (),
+    gaps: tuple[Gap, ...] = (),
+    voxel_size: VoxelSize | None = None,
 ) -> Scan:
-    """`volume` as a scan that the engine can use, or an `InputError`. The caller's array is never changed."""
+    """`volume` as a scan that the engine can use, or an `InputError`. The caller's array is never changed.
+
+    `voxel_size` confirms the volume's own, or takes its place.
+    """
     check_shape(volume.array.shape)
     if volume.array.dtype.kind not in "biuf":
         raise InputError("The image holds colours or vectors, not one value a voxel. Give the original CT.")
     array = volume.array.reshape(volume.array.shape[-3:])
     grid = grid_of(array.shape, volume.grid.steps, np.array(volume.grid.origin))
+    if voxel_size is not None and not np.allclose(size := valid_voxel_size(voxel_size), grid.spacing, atol=0):
+        notes += (f"The voxel size was given as {_shown(size)} mm, in place of the header's {_shown(grid.spacing)}.",)
+        stretch = size[2] / grid.spacing[2]
+        grid, gaps = replace(grid, spacing=size), tuple((start * stretch, end * stretch) for start, end in gaps)
     _check_size(grid)
     check_units(array, rescale)
+    if voxel_size is None:
+        check_voxel_size(grid)
     array, unknown = as_hounsfield(array, rescale)
     if unknown:
         notes += (
@@ -44,10 +60,14 @@ def checked_scan(
     return Scan(upright, notes + resampled, gaps)
 
 
+def _shown(lengths: Iterable[float]) -> str:
+    return " x ".join(f"{length:.4g}" for length in lengths)
+
+
 def _check_size(grid: Grid) -> None:
     extent = np.multiply(grid.shape[::-1], grid.spacing)
     if max(grid.spacing) > MAX_SPACING_MM or extent.min() < EXTENT_MM[0] or extent.max() > EXTENT_MM[1]:
-        voxel, whole = (" x ".join(f"{length:.4g}" for length in lengths) for lengths in (grid.spacing, extent))
+        voxel, whole = _shown(grid.spacing), _shown(extent)
         raise InputError(
             f"The voxel size is out of range: voxels of {voxel} mm make a scan of {whole} mm. Voxels may measure up "
             f"to {MAX_SPACING_MM:g} mm, and the scan {EXTENT_MM[0]:g} to {EXTENT_MM[1]:g} mm. "

@@ -2,11 +2,14 @@
 
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache, partial
+from io import BufferedIOBase
 from itertools import islice
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import IO, BinaryIO, cast
 
 import pydicom
@@ -16,14 +19,21 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.uid import ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from lrsd.errors import InputError
+from lrsd.io.gzipped import gunzipped
 from lrsd.io.limits import MAX_ARCHIVE_BYTES, MAX_FILES
-
-Opener = Callable[[], IO[bytes]]
 
 _PIXEL_GROUP = 0x7FE00000
 _ENCRYPTED = 1
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _tag = cache(Tag)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class File:
+    """A file on disk or in a zip. Its name may be the patient's, so it is never shown."""
+
+    path: PurePath
+    open: Callable[[], IO[bytes]]
 
 
 @contextmanager
@@ -38,21 +48,26 @@ def quietly() -> Iterator[None]:
 
 
 @contextmanager
-def files_of(path: Path) -> Iterator[list[Opener]]:
-    """The files below a folder or in a zip; for any other file, that file and then those beside it."""
-    if path.is_dir():
-        yield openers(path.rglob("*"))
-    elif path.suffix.lower() == ".zip":
+def files_of(path: Path) -> Iterator[list[File]]:
+    """The files below a folder or DICOMDIR, or in a zip; for any other file, that file and then those beside it."""
+    if is_slice_file(path):
+        yield files_at([path]) + files_at(other for other in path.parent.iterdir() if other != path)
+    elif path.is_file() and path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            yield [partial(archive.open, member) for member in _members(archive)]
+            yield [File(PurePath(member.filename), partial(archive.open, member)) for member in _members(archive)]
     else:
-        yield openers([path]) + openers(other for other in path.parent.iterdir() if other != path)
+        yield files_at((path.parent if path.is_file() else path).rglob("*"))
 
 
-def openers(paths: Iterable[Path]) -> list[Opener]:
+def is_slice_file(path: Path) -> bool:
+    """Whether `path` names one file of a series, and not a whole collection."""
+    return path.is_file() and path.suffix.lower() != ".zip" and path.stem.upper().rstrip(".") != "DICOMDIR"
+
+
+def files_at(paths: Iterable[Path]) -> list[File]:
     found = list(islice(paths, MAX_FILES + 1))
     _check_count(len(found))
-    return [partial(_open, path) for path in sorted(found) if path.is_file()]
+    return [File(path, partial(_open, path)) for path in sorted(found) if path.is_file()]
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -80,7 +95,19 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return members
 
 
-def read_dataset(opener: Opener, tags: Sequence[str] | None = None, *, pixels: bool = False) -> Dataset | None:
+def is_dicom(path: Path) -> bool:
+    with suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
+        return _starts_as_dicom(gunzipped(file))
+    return False
+
+
+def _starts_as_dicom(stream: BufferedIOBase) -> bool:
+    start = stream.read(134)
+    # Old archives leave the preamble out. Either way the first element is of group 2 or 8.
+    return start.removeprefix(start[:128] + b"DICM")[:2] in (b"\x02\x00", b"\x08\x00")
+
+
+def read_dataset(file: File, tags: Sequence[str] | None = None, *, pixels: bool = False) -> Dataset | None:
     """A file's elements, or those of `tags`; None if it is no DICOM file."""
     end = _PIXEL_GROUP + (0x10000 if pixels else 0)
 
@@ -88,14 +115,13 @@ def read_dataset(opener: Opener, tags: Sequence[str] | None = None, *, pixels: b
         # An unfinished download may go on in zeros, which would pass for millions of empty elements.
         return not 0 < int(tag) < end
 
-    with opener() as file:
-        start = file.read(134)
-        # Old archives leave the preamble out. Either way the first element is of group 2 or 8.
-        if start.removeprefix(start[:128] + b"DICM")[:2] not in (b"\x02\x00", b"\x08\x00"):
+    with file.open() as stored:
+        stream = gunzipped(stored)
+        if not _starts_as_dicom(stream):
             return None
-        file.seek(0)
+        stream.seek(0)
         wanted: list[BaseTag | int] | None = None if tags is None else [_tag(keyword) for keyword in tags]
-        dataset = read_partial(cast(BinaryIO, file), is_past_what_is_wanted, force=True, specific_tags=wanted)
+        dataset = read_partial(cast(BinaryIO, stream), is_past_what_is_wanted, force=True, specific_tags=wanted)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, little = dataset.original_encoding
         explicit = ExplicitVRLittleEndian if little else ExplicitVRBigEndian

@@ -15,18 +15,18 @@ from pydicom.pixels import pixel_array
 from pydicom.uid import CTImageStorage
 
 from lrsd.errors import InputError
-from lrsd.io.dicom.files import Opener, read_dataset
+from lrsd.io.dicom.files import File, read_dataset
 from lrsd.io.itk_files import itk_name
 
 _LAYOUT = ("SamplesPerPixel", "Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 _TAGS = (*_LAYOUT, "PhotometricInterpretation", "NumberOfFrames", "PixelData")
 
 
-def frame_reader() -> Callable[[Opener, int], np.ndarray | None]:
+def frame_reader() -> Callable[[File, int], np.ndarray | None]:
     """A function that gives a frame of a file, or None if it is damaged. It keeps the last file that it loaded."""
 
     @lru_cache(maxsize=1)
-    def load(file: Opener) -> tuple[Dataset, list[bytes] | None] | None:
+    def load(file: File) -> tuple[Dataset, list[bytes] | None] | None:
         with _unless_damaged():
             dataset = read_dataset(file, _TAGS, pixels=True) or Dataset()
             if not dataset.file_meta.TransferSyntaxUID.is_compressed:
@@ -35,7 +35,7 @@ def frame_reader() -> Callable[[Opener, int], np.ndarray | None]:
             return dataset, list(generate_frames(dataset.PixelData, number_of_frames=count))
         return None
 
-    def read(file: Opener, frame: int) -> np.ndarray | None:
+    def read(file: File, frame: int) -> np.ndarray | None:
         if loaded := load(file):
             dataset, packed = loaded
             with _unless_damaged():

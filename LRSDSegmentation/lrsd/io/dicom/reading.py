@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from lrsd.errors import InputError
-from lrsd.io.dicom.files import files_of, openers, quietly
+from lrsd.io.dicom.choice import choose
+from lrsd.io.dicom.files import files_at, files_of, is_dicom, is_slice_file, quietly
 from lrsd.io.dicom.pixels import frame_reader
-from lrsd.io.dicom.series import Stack, choose, stacks_in
+from lrsd.io.dicom.series import Stack
 from lrsd.io.dicom.slices import slices_in
 from lrsd.io.hounsfield import AIR, whole_units
 from lrsd.io.limits import MIN_SLICES, check_shape
 from lrsd.io.scan import Scan, checked_scan
 from lrsd.io.stacking import stack
+from lrsd.io.voxel_size import VoxelSize
 
 _BONE_HU = 3000
 
@@ -23,21 +25,23 @@ _BONE_HU = 3000
 def open_series(path: Path, series: int | None = None) -> Iterator[Stack]:
     """The slices of the CT in a folder or zip, or of the one that a file belongs to."""
     with quietly(), files_of(path) as files:
-        is_slice = path.is_file() and path.suffix.lower() != ".zip"
-        if is_slice and not slices_in(files[0]):
+        holding = files[0] if is_slice_file(path) else None
+        if holding and not is_dicom(path):
             raise InputError(
                 "The file is no CT slice in DICOM, nor a NIfTI, NRRD or MetaImage volume. Pictures such as PNG and "
                 "JPEG lack Hounsfield units and geometry. Give the CT series' folder or zip, or a volume file."
             )
-        yield choose(stacks_in(files), series, files[0] if is_slice else None)
+        yield choose(files, series, holding)
 
 
-def read_dicom(path: Path, series: int | None = None) -> Scan:
+def read_dicom(path: Path, series: int | None = None, voxel_size: VoxelSize | None = None) -> Scan:
     with open_series(path, series) as slices:
-        return scan_of(slices)
+        scan = scan_of(slices)
+    return checked_scan(scan.volume, notes=scan.notes, gaps=scan.gaps, voxel_size=voxel_size)
 
 
 def scan_of(slices: Stack) -> Scan:
+    """The slices on a regular grid, not yet checked."""
     planes, positions = _read_planes(slices)
     unread = len(slices) - len(planes)
     if len(planes) < max(MIN_SLICES, unread):
@@ -46,10 +50,9 @@ def scan_of(slices: Stack) -> Scan:
             "in an unknown way. Export the series again, uncompressed."
         )
     volume, notes, gaps = stack(planes, positions, slices[0].in_plane)
-    del planes
     if unread:
         notes = (f"{unread} slice(s) could not be read.", *notes)
-    return checked_scan(volume, notes=notes, gaps=gaps)
+    return Scan(volume, notes, gaps)
 
 
 def _read_planes(slices: Stack) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +78,7 @@ def holds_ct(files: list[Path], at_least: int = MIN_SLICES) -> bool:
     count = 0
     with quietly():
         for file in files:
-            count += sum(len(slices_in(opener)) for opener in openers([file]))
+            count += sum(len(slices_in(each)) for each in files_at([file]))
             if count >= at_least:
                 return True
     return False

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydicom.dataset import Dataset
 
-from lrsd.io.dicom.files import Opener, read_dataset
+from lrsd.io.dicom.files import File, read_dataset
 from lrsd.io.hounsfield import Rescale
 
 _GROUP_OF = {
@@ -30,9 +30,11 @@ _ACQUISITION = (
     "ConvolutionKernel",
     "ImageType",
 )
+_PATIENT = ("PatientID", "PatientName", "PatientBirthDate")
 _TAGS = (
     *_GROUP_OF,
     *_ACQUISITION,
+    *_PATIENT,
     "Columns",
     "InstanceNumber",
     "Modality",
@@ -42,22 +44,27 @@ _TAGS = (
     "PixelRepresentation",
     "Rows",
     "SamplesPerPixel",
+    "SeriesDescription",
     "SeriesInstanceUID",
     "SeriesNumber",
     "SharedFunctionalGroupsSequence",
     "SOPInstanceUID",
+    "StudyInstanceUID",
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    file: Opener = field(repr=False)
+    file: File = field(repr=False)
     frame: int
     instance_uid: str = field(repr=False)
     series_uid: str = field(repr=False)
+    study_uid: str = field(repr=False)
+    patient: tuple[object, ...] = field(repr=False)
+    description: object = field(repr=False)
     series_number: int
     instance_number: int
-    acquisition: tuple[str, ...]
+    acquisition: tuple[object, ...] = field(repr=False)
     """The fields by which scanners tell the passes of one series apart."""
     shape: tuple[int, int]
     position: np.ndarray
@@ -65,13 +72,15 @@ class Slice:
     """The moves from one row to the next and from one column to the next."""
     rescale: Rescale
     padding: int | None
+    identity: tuple[object, ...] = field(repr=False)
+    """The same for a copy of the file. The UIDs alone would not do, as some anonymisers give all files one."""
 
 
-def slices_in(file: Opener) -> list[Slice]:
+def slices_in(file: File) -> list[Slice]:
     """None for a stray file, a scout, a report, a structure set, another modality or a damaged header."""
     try:
         header = read_dataset(file, _TAGS)
-        if header is None or not _is_cross_section(header):
+        if header is None or not is_cross_section(header):
             return []
         frames = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
         return [_slice(file, header, number, groups) for number, groups in enumerate(frames)]
@@ -88,12 +97,26 @@ def _decimals(values: Iterable[object]) -> np.ndarray:
     return np.array([decimal(value) for value in values])
 
 
-def _is_cross_section(header: Dataset) -> bool:
+def _whole_number(header: Dataset, keyword: str) -> int:
+    """Zero where it is missing or malformed: a slice can do without its numbers."""
+    try:
+        return int(decimal(header.get(keyword)))
+    except (TypeError, ValueError, OverflowError):
+        return 0
+
+
+def _undecoded(header: Dataset, keyword: str) -> object:
+    """Text that is only compared needs no character set, so a wrong one cannot cost the slice."""
+    element = header.get_item(keyword)
+    return (element.value if element is not None else None) or b""
+
+
+def is_cross_section(header: Dataset) -> bool:
     is_grey = header.get("SamplesPerPixel", 1) == 1
     return is_grey and (header.get("Modality") or "CT") == "CT" and "LOCALIZER" not in (header.get("ImageType") or ())
 
 
-def _slice(file: Opener, header: Dataset, frame: int, groups: Dataset) -> Slice:
+def _slice(file: File, header: Dataset, frame: int, groups: Dataset) -> Slice:
     shared = (header.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
 
     def value(keyword: str) -> Any:  # noqa: ANN401
@@ -108,14 +131,22 @@ def _slice(file: Opener, header: Dataset, frame: int, groups: Dataset) -> Slice:
     position = _decimals(value("ImagePositionPatient")).reshape(3)
     if not (np.isfinite(position).all() and np.linalg.norm(np.cross(*in_plane)) > 0):
         raise ValueError("the slice has no place")
+    instance_uid, series_uid = str(header.get("SOPInstanceUID", "")), str(header.get("SeriesInstanceUID", ""))
+    patient = tuple(_undecoded(header, keyword) for keyword in _PATIENT)
+    number = _whole_number(header, "InstanceNumber")
+    acquisition = tuple(str(value(keyword)) for keyword in _ACQUISITION)
     return Slice(
         file=file,
         frame=frame,
-        instance_uid=str(header.get("SOPInstanceUID", "")),
-        series_uid=str(header.get("SeriesInstanceUID", "")),
-        series_number=int(header.get("SeriesNumber") or 0),
-        instance_number=int(header.get("InstanceNumber") or 0),
-        acquisition=tuple(str(value(keyword)) for keyword in _ACQUISITION),
+        identity=(patient, series_uid, instance_uid, number, frame, acquisition, *position),
+        instance_uid=instance_uid,
+        series_uid=series_uid,
+        study_uid=str(header.get("StudyInstanceUID", "")),
+        patient=patient,
+        description=_undecoded(header, "SeriesDescription"),
+        series_number=_whole_number(header, "SeriesNumber"),
+        instance_number=number,
+        acquisition=acquisition,
         shape=(int(header.Rows), int(header.Columns)),
         position=position,
         in_plane=in_plane,

@@ -22,7 +22,7 @@ from LRSDSegmentationLib.scene.geometry import toWorld
 from LRSDSegmentationLib.scene.nodes import inScene, removeNode
 from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.scene.results import SceneResults
-from LRSDSegmentationLib.scene.scans import checkedScanOf, listedScans, rigidParent, scanOf
+from LRSDSegmentationLib.scene.scans import checkedScanOf, checkVoxelSize, listedScans, rigidParent, scanOf
 
 
 class Session(slicer.util.VTKObservationMixin):
@@ -78,6 +78,7 @@ class Session(slicer.util.VTKObservationMixin):
     ) -> None:
         if self.worker.busy:
             raise LrsdError(_("Another run is under way. Wait for it, or cancel it."))
+        checkVoxelSize(volume)
         packages.ensure(packages.neededFor(choices.settings))
         request = messages.Start(scanOf(volume), _labelOf(volume), choices, until)
         self._endRun("")

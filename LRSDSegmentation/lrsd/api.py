@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from lrsd.case.case import Case
 from lrsd.case.edits import Status
-from lrsd.errors import InputError, ModelError, OrganNotFoundError
+from lrsd.errors import InputError, ModelError, OrganNotFoundError, VoxelSizeError
 from lrsd.export.folder import update_result
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.io.itk_files import volume_of
@@ -20,6 +20,7 @@ from lrsd.io.key_file import check_key, write_key
 from lrsd.io.naming import default_label
 from lrsd.io.reading import read_scan
 from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
+from lrsd.io.voxel_size import HOW_TO_GIVE_IT, VoxelSize
 from lrsd.model.files import load_models
 from lrsd.model.model import Model
 from lrsd.pipeline.fit import Fit
@@ -46,6 +47,7 @@ def segment(
     keep_names: bool = False,
     key: str | Path | None = None,
     series: int | None = None,
+    voxel_size: VoxelSize | None = None,
     progress: Progress = silent,
 ) -> Case:
     """Segment an organ in a CT. No result is written; a scan that cannot be done raises an `LrsdError`.
@@ -61,11 +63,12 @@ def segment(
         keep_names: Call DICOM by the name of its folder or archive, which may be the patient's.
         key: A CSV to which the label and the scan's path are added.
         series: Which DICOM series to take, where there are several.
+        voxel_size: In mm along the image's three axes, in place of the header's. (1, 1, 1) confirms a doubted one.
         progress: Called with what is being done and the share that is over.
     """
     settings = choose_settings(settings, method)
     check_key(key)
-    checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
+    checked, jobs = _prepare(scan, organ, model, settings, inside, series, voxel_size, progress)
     fits = []
     for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
         with _offering_others(each, [other for other, _ in jobs]):
@@ -85,10 +88,11 @@ def start_searches(
     settings: Settings = DEFAULT,
     inside: Inside = None,
     series: int | None = None,
+    voxel_size: VoxelSize | None = None,
     progress: Progress = silent,
 ) -> tuple[Scan, tuple[Search, ...]]:
     """The first half of `segment`, for those who step through the search: one for each organ."""
-    checked, jobs = _prepare(scan, organ, model, settings, inside, series, progress)
+    checked, jobs = _prepare(scan, organ, model, settings, inside, series, voxel_size, progress)
     searches = []
     for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
         with _offering_others(each, [other for other, _ in jobs]):
@@ -177,28 +181,32 @@ def _prepare(
     settings: Settings,
     inside: Inside,
     series: int | None,
+    voxel_size: VoxelSize | None,
     progress: Progress,
 ) -> tuple[Scan, list[tuple[Model, Triple | None]]]:
     """Everything that can be refused before the long work."""
     progress("Reading the scan", 0.0)
     models = models_for(organ, model, settings)
     points = _one_point_each(inside, models)
-    scan = _scan_of(source, series)
+    try:
+        scan = _scan_of(source, series, voxel_size)
+    except VoxelSizeError as error:
+        raise VoxelSizeError(f"{error} {HOW_TO_GIVE_IT}") from None
     for each in models:
         check_window(scan, each.organ)
     return scan, list(zip(models, points, strict=True))
 
 
-def _scan_of(source: ScanSource, series: int | None) -> Scan:
+def _scan_of(source: ScanSource, series: int | None, voxel_size: VoxelSize | None) -> Scan:
     match source:
         case str() | Path():
-            return read_scan(source, series=series)
+            return read_scan(source, series=series, voxel_size=voxel_size)
         case sitk.Image():
-            return checked_scan(volume_of(source))
+            return checked_scan(volume_of(source), voxel_size=voxel_size)
         case Volume():
-            return checked_scan(source)
+            return checked_scan(source, voxel_size=voxel_size)
         case Scan():
-            return source
+            return source if voxel_size is None else source.checked(voxel_size)
     raise InputError(
         f"A scan is a path or a SimpleITK image, not a {type(source).__name__}. A bare array has no voxel size or "
         "orientation: make an image of it with SimpleITK.GetImageFromArray, and set those."

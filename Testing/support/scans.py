@@ -81,6 +81,20 @@ def save_nifti(path, array, grid=GRID, **fields):
     return path
 
 
+def on_a_scanners_matrix(volume, side=512):
+    """The volume with its pixels repeated and padded to `side` x `side`, as its header would have it."""
+    times = side // max(volume.grid.shape[1:])
+    array = volume.array.repeat(times, 1).repeat(times, 2)
+    array = np.pad(array, [(0, 0), *((0, side - size) for size in array.shape[1:])], constant_values=array.min())
+    spacing = tuple(np.divide(volume.grid.spacing, (times, times, 1)).tolist())
+    return Volume(array, replace(volume.grid, shape=array.shape, spacing=spacing))
+
+
+def without_geometry(volume):
+    """What saving the bare array leaves."""
+    return Volume(volume.array, Grid(volume.grid.shape, (1.0, 1.0, 1.0), (0.0, 0.0, 0.0)))
+
+
 def assert_same(volume, expected, mm=1e-3):
     """The same values on the same grid."""
     np.testing.assert_array_equal(volume.array, expected.array)

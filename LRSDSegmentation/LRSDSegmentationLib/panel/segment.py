@@ -8,13 +8,14 @@ import slicer
 from slicer.i18n import tr as _
 
 from lrsd.geometry.volume import Triple, triple
+from lrsd.io.voxel_size import parse_voxel_size
 from lrsd.organs import members
 from lrsd.worker import messages
 from LRSDSegmentationLib.panel.section import Section, Ui, showText
 from LRSDSegmentationLib.scene import state
 from LRSDSegmentationLib.scene.geometry import flipped
 from LRSDSegmentationLib.scene.nodes import isScratch
-from LRSDSegmentationLib.scene.scans import rigidParent
+from LRSDSegmentationLib.scene.scans import needsVoxelSize, rigidParent, setVoxelSize
 from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools.picker import Picker
 
@@ -33,6 +34,7 @@ class SegmentSection(Section):
         self.onClick(ui.segmentButton, self._segmentOrCancel)
         self.onClick(ui.insideButton, self._pointToOrgan)
         self.onClick(ui.initialiseButton, self._initialise)
+        self.onClick(ui.voxelSizeButton, self._setVoxelSize)
 
     def say(self, text: str, mood: str = "") -> None:
         """Runs end in the background, so the session keeps what is said of them."""
@@ -56,6 +58,7 @@ class SegmentSection(Section):
         ui.insideButton.enabled = ui.initialiseButton.enabled = session.volume is not None and not busy
         ui.insideButton.checked = self._picker.active
         ui.organChoice.enabled = not (busy or self._picker.active)
+        ui.voxelSizeEdit.visible = ui.voxelSizeButton.visible = needsVoxelSize(session.volume)
         ui.progressBar.visible = busy
         if busy and run is not None:
             ui.progressBar.value = round(100 * run.working.share)
@@ -94,6 +97,12 @@ class SegmentSection(Section):
             self.session.cancel()
         else:
             self.session.start(self.session.volume, self._choices(), "end")
+
+    def _setVoxelSize(self) -> None:
+        setVoxelSize(self.session.volume, parse_voxel_size(self.ui.voxelSizeEdit.text))
+        self.ui.voxelSizeEdit.text = ""
+        for logic in slicer.app.applicationLogic().GetSliceLogics():
+            logic.FitSliceToBackground()
 
     def _initialise(self) -> None:
         self.session.start(self.session.volume, self._choices(), "first")

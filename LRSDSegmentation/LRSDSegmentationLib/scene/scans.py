@@ -5,14 +5,16 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from lrsd.errors import InputError
-from lrsd.geometry.volume import Volume
-from lrsd.io.scan import Scan, checked_scan
+from lrsd.errors import InputError, VoxelSizeError
+from lrsd.geometry.volume import Grid, Volume
+from lrsd.io.scan import Scan
 from lrsd.io.stacking import is_sheared, slice_normal, stack
+from lrsd.io.voxel_size import VoxelSize, has_lost_voxel_size, valid_voxel_size
 from LRSDSegmentationLib.scene.geometry import flipped, toWorld, transformToWorld, volumeOf
 from LRSDSegmentationLib.scene.nodes import isScratch
 
 _SAME_SHIFT_MM = 0.1
+_VOXEL_SIZE_GIVEN = "LRSDSegmentation.voxelSizeGiven"
 
 
 def listedScans() -> list[slicer.vtkMRMLScalarVolumeNode]:
@@ -59,7 +61,34 @@ def scanOf(node: slicer.vtkMRMLScalarVolumeNode | None) -> Scan:
 
 def checkedScanOf(node: slicer.vtkMRMLScalarVolumeNode) -> Scan:
     scan = scanOf(node)
-    return checked_scan(scan.volume, notes=scan.notes, gaps=scan.gaps)
+    return scan.checked(scan.volume.grid.spacing)
+
+
+def needsVoxelSize(node: slicer.vtkMRMLScalarVolumeNode | None) -> bool:
+    """Whether the node's file seems to have lost its voxel size, and the user has not yet given one."""
+    if node is None or node.GetImageData() is None or node.GetAttribute(_VOXEL_SIZE_GIVEN):
+        return False
+    directions = np.zeros((3, 3))
+    node.GetIJKToRASDirections(directions)
+    shape = node.GetImageData().GetDimensions()[::-1]
+    return has_lost_voxel_size(Grid(shape, node.GetSpacing(), node.GetOrigin(), tuple(directions.ravel())))
+
+
+def checkVoxelSize(node: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+    if needsVoxelSize(node):
+        raise VoxelSizeError(
+            _(
+                "The scan seems to have lost its voxel size: it has a spacing of 1 x 1 x 1 mm and no origin, on a "
+                "scanner's slices, so every measurement would be wrong. Load the original series, or enter the "
+                "voxel size and press Set voxel size. 1, 1, 1 confirms 1 mm."
+            )
+        )
+
+
+def setVoxelSize(node: slicer.vtkMRMLScalarVolumeNode, voxelSize: VoxelSize) -> None:
+    """On the node itself, so that the views show the scan as it is measured."""
+    node.SetSpacing(valid_voxel_size(voxelSize))
+    node.SetAttribute(_VOXEL_SIZE_GIVEN, "true")
 
 
 def _restacked(volume: Volume, parent: slicer.vtkMRMLTransformNode) -> Scan | None:

@@ -15,12 +15,13 @@ from lrsd.batch.listing import Entry
 from lrsd.batch.matching import match_results, stamp
 from lrsd.batch.naming import Source, named_sources
 from lrsd.batch.sheet import check_lists, summarise
-from lrsd.errors import InputError, LrsdError, ResultError
+from lrsd.errors import InputError, LrsdError, ResultError, VoxelSizeError
 from lrsd.export.folder import check_target, is_result, write_result
 from lrsd.io.key_file import check_key, write_key
 from lrsd.io.naming import without_paths
 from lrsd.io.reading import read_scan
-from lrsd.io.scan import fingerprint
+from lrsd.io.scan import Scan, fingerprint
+from lrsd.io.voxel_size import HOW_TO_GIVE_IT, VoxelSize, valid_voxel_size
 from lrsd.runtime.executors import given_or_local
 from lrsd.runtime.outputs import check_folder
 from lrsd.runtime.progress import Progress, silent
@@ -36,6 +37,7 @@ def segment_folder(
     organ: str = "liver",
     model: str | Path | None = None,
     settings: Settings | str = DEFAULT,
+    voxel_size: VoxelSize | None = None,
     keep_names: bool = False,
     key: str | Path | None = None,
     executor: Executor | None = None,
@@ -45,7 +47,9 @@ def segment_folder(
 
     A scan that cannot be done is listed as refused, and tried again by the next call. A result is never touched.
     DICOM scans get codes unless `keep_names` is set, and `key` is a CSV to write from each code to its scan.
+    `voxel_size` is given only to scans whose header has lost its own.
     """
+    voxel_size = None if voxel_size is None else valid_voxel_size(voxel_size)
     folder, output, settings = Path(folder).resolve(), Path(output).resolve(), choose_settings(settings)
     model = None if model is None else Path(model).absolute()
     if folder.is_relative_to(output):
@@ -60,7 +64,7 @@ def segment_folder(
         raise InputError(f"{folder} holds no scans. Give a folder of NIfTI, NRRD or MetaImage files, or of DICOM CT.")
 
     with given_or_local(executor) as running:
-        ledger = match_results(ledger, sources, output, partial(_identify, running, output, progress))
+        ledger = match_results(ledger, sources, output, partial(_identify, running, output, voxel_size, progress))
         items = ledger.items
         write_key(key, [(items[each.key].renamed or items[each.key].label, each.path) for each in sources])
         output.mkdir(parents=True, exist_ok=True)
@@ -71,7 +75,7 @@ def segment_folder(
                 item = items[source.key]
                 if item.refusal is None and not is_result(target := output / item.folder):
                     before = stamp(source.path)
-                    job = running.submit(_segment, source.path, target, item.label, organ, model, settings)
+                    job = running.submit(_segment, source.path, target, item.label, organ, model, settings, voxel_size)
                     jobs[job] = source, before
             progress(f"Segmenting {len(jobs)} of {len(sources)} scans", 0.0)
             for done, job in enumerate(as_completed(jobs), 1):
@@ -107,9 +111,9 @@ def _ledger(output: Path, organ: str, model: Path | None, settings: Settings) ->
 
 
 def _identify(
-    executor: Executor, output: Path, progress: Progress, sources: Sequence[Source]
+    executor: Executor, output: Path, voxel_size: VoxelSize | None, progress: Progress, sources: Sequence[Source]
 ) -> list[tuple[str, str | None]]:
-    jobs = [executor.submit(_fingerprint, source.path) for source in sources]
+    jobs = [executor.submit(_fingerprint, source.path, voxel_size) for source in sources]
     found = []
     for done, (source, job) in enumerate(zip(sources, jobs, strict=True)):
         progress(f"Matching scans to earlier results: {done} of {len(jobs)} done", 0.0)
@@ -118,15 +122,33 @@ def _identify(
     return found
 
 
-def _fingerprint(scan: Path) -> str:
-    return fingerprint(read_scan(scan).volume)
+def _read(scan: Path, voxel_size: VoxelSize | None) -> Scan:
+    try:
+        return read_scan(scan)
+    except VoxelSizeError as error:
+        if voxel_size is None:
+            raise VoxelSizeError(f"{error} {HOW_TO_GIVE_IT}") from None
+    return read_scan(scan, voxel_size=voxel_size)
 
 
-def _segment(scan: Path, target: Path, label: str, organ: str, model: Path | None, settings: Settings) -> None:
+def _fingerprint(scan: Path, voxel_size: VoxelSize | None) -> str:
+    return fingerprint(_read(scan, voxel_size).volume)
+
+
+def _segment(
+    scan: Path,
+    target: Path,
+    label: str,
+    organ: str,
+    model: Path | None,
+    settings: Settings,
+    voxel_size: VoxelSize | None,
+) -> None:
     """The job for one scan. It may run twice."""
     if not is_result(target):
         check_target(target)
-        write_result(api.segment(scan, organ=organ, model=model, settings=settings, label=label), target)
+        case = api.segment(_read(scan, voxel_size), organ=organ, model=model, settings=settings, label=label)
+        write_result(case, target)
 
 
 def _refusal(job: Future[Any], source: Source, output: Path) -> str | None:

@@ -23,6 +23,7 @@ def batch(
     model: options.Model = None,
     preset: options.Preset = "default",
     changes: options.Changes = None,
+    voxel_size: options.VoxelSize = None,
     keep_names: options.KeepNames = False,
     key: options.Key = None,
     scheduler: options.Scheduler = None,
@@ -35,6 +36,7 @@ def batch(
     with progress_bar() as progress, open_executor(scheduler, workers) as executor:
         from lrsd.batch.running import segment_folder
         from lrsd.io.naming import is_code
+        from lrsd.io.voxel_size import parse_voxel_size
 
         entries = segment_folder(
             folder,
@@ -42,6 +44,7 @@ def batch(
             organ=organ,
             model=model,
             settings=settings,
+            voxel_size=None if voxel_size is None else parse_voxel_size(voxel_size),
             keep_names=keep_names,
             key=key,
             executor=executor,

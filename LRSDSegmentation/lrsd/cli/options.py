@@ -31,6 +31,9 @@ Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting, such as shape_prior=pca.")
 ]
 Series = Annotated[int | None, typer.Option(metavar="N", help="Which DICOM series, where there are several.")]
+VoxelSize = Annotated[
+    str | None, typer.Option(metavar="X,Y,Z", help="The voxel size in mm, for a scan whose header has lost it.")
+]
 KeepNames = Annotated[
     bool, typer.Option("--keep-names", help="Call DICOM scans by their folders' names, not by codes.")
 ]

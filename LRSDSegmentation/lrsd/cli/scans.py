@@ -61,6 +61,7 @@ def segment(
     preset: options.Preset = "default",
     changes: options.Changes = None,
     series: options.Series = None,
+    voxel_size: options.VoxelSize = None,
     inside: Annotated[
         list[str] | None,
         typer.Option(metavar="X,Y,Z", help="A point in the organ, in LPS mm. For lungs, give right, then left."),
@@ -78,6 +79,7 @@ def segment(
     with progress_bar() as progress:
         from lrsd import api
         from lrsd.export.folder import check_target, write_result
+        from lrsd.io.voxel_size import parse_voxel_size
 
         check_target(output, replace=replace)
         case = api.segment(
@@ -90,6 +92,7 @@ def segment(
             keep_names=keep_names,
             key=key,
             series=series,
+            voxel_size=None if voxel_size is None else parse_voxel_size(voxel_size),
             progress=part(progress, 0.0, _SEGMENTING_SHARE),
         )
         progress("Writing the result", _SEGMENTING_SHARE)

@@ -14,6 +14,7 @@ from lrsd.errors import InputError
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.scan import Scan, along_patient_axes, check_window, fingerprint
+from lrsd.io.voxel_size import check_voxel_size
 from lrsd.organs import Organ
 from lrsd.runtime.progress import Progress, silent
 
@@ -52,6 +53,7 @@ def check_cases(cases: Sequence[LabelledCase], organ: Organ, progress: Progress 
 
 def _summary(case: LabelledCase, organ: Organ) -> _Summary:
     mask = case.masks()[0]
+    check_voxel_size(mask.grid)
     millilitres = np.count_nonzero(mask.array) * mask.grid.voxel_ml
     if millilitres < _SMALLEST_ML:
         raise InputError(f"Its label is empty: it holds no {organ.title.lower()}. Check --label or --segment.")

@@ -25,6 +25,9 @@ class Scan:
     gaps: tuple[Gap, ...] = ()
     """Where missing slices were interpolated."""
 
+    def checked(self, voxel_size: VoxelSize | None = None) -> "Scan":
+        return checked_scan(self.volume, notes=self.notes, gaps=self.gaps, voxel_size=voxel_size)
+
 
 def checked_scan(
     volume: Volume,

@@ -11,6 +11,8 @@ from lrsd.geometry.volume import Grid, Triple, triple
 VoxelSize = Sequence[float]
 """In millimetres, along the file's first, second and third axis."""
 
+HOW_TO_GIVE_IT = "Or give the size in mm with --voxel-size X,Y,Z (voxel_size in Python); 1,1,1 confirms 1 mm."
+
 _SCANNER_MATRICES = (512, 768, 1024)
 
 

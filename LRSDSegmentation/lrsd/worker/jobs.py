@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lrsd import api
 from lrsd.errors import InputError, LrsdError
-from lrsd.io.scan import Scan, checked_scan
+from lrsd.io.scan import Scan
 from lrsd.pipeline.runner import Search, SearchState
 from lrsd.runtime.progress import part
 from lrsd.worker import messages
@@ -81,7 +81,8 @@ class Worker:
     def _start(self, request: messages.Start) -> _Run:
         self._run, choices = None, request.choices
         scan, searches = api.start_searches(
-            checked_scan(request.scan.volume, notes=request.scan.notes, gaps=request.scan.gaps),
+            # The panel has had a doubtful voxel size confirmed.
+            request.scan.checked(request.scan.volume.grid.spacing),
             organ=choices.organ,
             settings=choices.settings,
             model=choices.model,

@@ -131,6 +131,16 @@ def test_a_segs_frames_are_as_thick_as_the_slices_are_apart(tmp_path, export, th
     assert dciodvfy_errors(tmp_path / "seg.dcm") == []
 
 
+def test_a_seg_refers_to_each_slice_under_the_series_uid_that_it_bears(tmp_path, export):
+    seg = export(tmp_path, SeriesInstanceUID=lambda _: pydicom.uid.generate_uid().encode().ljust(64, b"\0"))
+    sources = {each.SOPInstanceUID: each.SeriesInstanceUID for each in map(pydicom.dcmread, tmp_path.glob("ct/*"))}
+    assert len(seg.ReferencedSeriesSequence) > 5
+    for series in seg.ReferencedSeriesSequence:
+        (instance,) = series.ReferencedInstanceSequence
+        assert sources[instance.ReferencedSOPInstanceUID] == series.SeriesInstanceUID
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+
+
 def test_a_seg_of_a_tilted_series_with_a_gap_lies_on_the_slices_as_scanned(tmp_path, fit):
     leaning = turned(GRID, Rotation.from_euler("x", 15, degrees=True))
     tilted = placed(

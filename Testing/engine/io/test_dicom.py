@@ -1,5 +1,6 @@
 """DICOM as archives export it."""
 
+import gzip
 import logging
 import os
 import shutil
@@ -13,6 +14,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from pydicom import uid
+from pydicom.fileset import FileSet
 from scipy.spatial.transform import Rotation
 
 import lrsd
@@ -22,7 +24,7 @@ from lrsd.io import itk_files
 from lrsd.io.naming import case_label
 from lrsd.io.reading import read_scan
 from lrsd.io.scan import check_gaps, fingerprint
-from support.dicom import compressed, enhanced, identifiers_in, save, slices_of, write_series
+from support.dicom import DECIMAL_COMMAS, compressed, enhanced, identifiers_in, respell, save, slices_of, write_series
 from support.scans import GRID, assert_same, error_in_the_body, phantom, placed, reordered, turned
 
 CLEAN, SECOND = phantom(), phantom(seed=1)
@@ -183,6 +185,111 @@ def test_acquisitions_that_follow_each_other_along_the_patient_are_one_scan(tmp_
     for n, each in enumerate(slices):
         each.AcquisitionNumber = n // block
     assert_clean(save(slices, tmp_path))
+
+
+def test_a_dicomdir_stands_for_its_folder(tmp_path):
+    disc = FileSet()
+    for each in slices_of(CLEAN, StudyTime="0930", StudyID="1"):
+        disc.add(each)
+    disc.write(tmp_path)
+    assert_clean(tmp_path / "DICOMDIR")
+    assert_clean(tmp_path)
+    assert_clean((tmp_path / "DICOMDIR").rename(tmp_path / "dicomdir."))
+
+
+@pytest.mark.parametrize("name", ["{}.dcm.gz", "IM{}", "{}.img.gz"])
+def test_gzipped_slices_give_the_same_scan(tmp_path, name):
+    folder = save(slices_of(CLEAN), tmp_path / "ct", name)
+    for path in folder.iterdir():
+        path.write_bytes(gzip.compress(path.read_bytes(), 1))
+    for path in (folder, folder / name.format(3), shutil.make_archive(folder, "zip", folder)):
+        assert_clean(path)
+
+
+def test_decimal_commas_give_the_same_scan(tmp_path):
+    folder = respell(write_series(CLEAN, tmp_path), RescaleSlope=b"1,0E+00", **DECIMAL_COMMAS)
+    assert b"4,5\\4,0" in (folder / "000.dcm").read_bytes()
+    assert_clean(folder)
+
+
+@pytest.mark.filterwarnings("ignore:Unknown encoding")
+def test_malformed_numbers_and_text_that_the_geometry_does_not_need_cost_no_slice(tmp_path):
+    fields = {"SeriesNumber": b"n/a", "InstanceNumber": b"1,5", "AcquisitionNumber": b"?", "PatientName": b"\xff\xfe"}
+    assert_clean(respell(write_series(CLEAN, tmp_path), SpecificCharacterSet=b"UTF-9", Modality=b"ct", **fields))
+
+
+@pytest.mark.parametrize("fields", [{"PixelSpacing": b"4,5,4,0"}, {"ImagePositionPatient": b""}])
+def test_slices_without_a_usable_geometry_are_refused_as_such(tmp_path, fields):
+    folder = respell(write_series(CLEAN, tmp_path), **fields)
+    for path in (folder, folder / "003.dcm"):
+        with pytest.raises(InputError, match="missing or is no valid number"):
+            read_scan(path)
+
+
+def test_an_mri_and_a_zipped_volume_file_are_refused_as_such(tmp_path):
+    with pytest.raises(InputError, match="MRI, so their values are not Hounsfield units"):
+        read_scan(write_series(CLEAN, tmp_path / "mri", Modality="MR"))
+    with zipfile.ZipFile(tmp_path / "ct.zip", "w") as archive:
+        archive.writestr("ct.nii.gz", b"x")
+    with pytest.raises(InputError, match=r"holds a \.nii\.gz file"):
+        read_scan(tmp_path / "ct.zip")
+
+
+def scattered(volume, *keywords, **fields):
+    """The slices, each with a series UID of its own, and with its own value for each of `keywords`."""
+    slices = slices_of(volume, **fields)
+    for number, each in enumerate(slices):
+        for keyword in ("SeriesInstanceUID", *keywords):
+            setattr(each, keyword, number if keyword == "SeriesNumber" else uid.generate_uid())
+    return slices
+
+
+@pytest.mark.parametrize("also", [(), ("StudyInstanceUID", "FrameOfReferenceUID"), ("SeriesNumber",)])
+def test_a_series_uid_for_each_slice_gives_the_same_scan(tmp_path, also):
+    slices = scattered(CLEAN, *also)
+    assert_clean(save(slices, tmp_path / "flat"))
+    assert_clean(tmp_path / "flat" / "004.dcm")
+    for number, each in enumerate(slices):
+        save([each], tmp_path / "nested" / str(number))
+    assert_clean(tmp_path / "nested")
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [{"SeriesNumber": 3}, {"PatientID": "2"}, {"StudyInstanceUID": "2.25.2"}, {"SeriesDescription": "Late"}, {}],
+    ids=lambda mark: next(iter(mark), "folder"),
+)
+def test_two_series_with_a_uid_for_each_slice_are_kept_apart(tmp_path, mark):
+    save(scattered(CLEAN), tmp_path)
+    save(scattered(SECOND, **mark), tmp_path if mark else tmp_path / "other", "b{}")
+    with pytest.raises(InputError, match="Choose one"):
+        read_scan(tmp_path)
+    read = {fingerprint(read_scan(tmp_path, series=number).volume) for number in (1, 2)}
+    assert read == {fingerprint(CLEAN), fingerprint(SECOND)}
+
+
+@pytest.mark.parametrize(("shift_mm", "fields"), [(0, {}), (2.5, {}), (0, {"InstanceNumber": 1})])
+def test_two_series_that_nothing_tells_apart_are_never_shuffled_together(tmp_path, shift_mm, fields):
+    later = Volume(SECOND.array, replace(GRID, origin=tuple(np.add(GRID.origin, (0, 0, shift_mm)))))
+    with pytest.raises(InputError, match="cannot be told apart"):
+        read_scan(save(scattered(CLEAN, **fields) + scattered(later, **fields), tmp_path), series=1)
+
+
+@pytest.mark.parametrize("uids", [{}, {"SeriesInstanceUID": "2.25.1", "SOPInstanceUID": "2.25.2"}])
+@pytest.mark.parametrize("other", [{"PatientID": "MRN555"}, {"PatientName": "Other^One"}])
+def test_two_patients_are_told_apart_without_an_identifier(tmp_path, other, uids):
+    save(slices_of(CLEAN, **uids) + slices_of(SECOND, **other, **uids), tmp_path)
+    with pytest.raises(InputError, match=r"(?s)1: patient 1 of 2, 24 axial.*2: patient 2 of 2, 24 axial") as refusal:
+        read_scan(tmp_path)
+    assert identifiers_in(str(refusal.value)) == []
+    assert not any(value in str(refusal.value) for value in other.values())
+    assert_clean(tmp_path / "030.dcm", SECOND)
+
+
+def test_two_studies_of_one_patient_are_told_apart(tmp_path):
+    save(slices_of(CLEAN) + slices_of(SECOND, StudyInstanceUID="2.25.2"), tmp_path)
+    with pytest.raises(InputError, match=r"(?s)1: study 1 of 2, 24 axial.*2: study 2 of 2, 24 axial"):
+        read_scan(tmp_path)
 
 
 @pytest.mark.parametrize("degrees", [-20, 12])

@@ -16,7 +16,8 @@ from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io import itk_files
 from lrsd.io.reading import read_labels, read_scan, write_volume
-from support.dicom import write_series
+from lrsd.io.suffixes import looks_like_scan
+from support.dicom import save, slices_of, write_series
 from support.scans import (
     GRID,
     assert_same,
@@ -74,6 +75,69 @@ def test_big_endian_and_version_2_nifti_give_the_same_scan(tmp_path):
         image = kind(CLEAN.array.T, ras_affine(GRID), kind.header_class(endianness=">"), dtype=np.int16)
         nibabel.save(image, tmp_path / "ct.nii")
         assert_same(read_scan(tmp_path / "ct.nii").volume, CLEAN)
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Pair, nibabel.Nifti2Pair])
+@pytest.mark.parametrize("names", [("ct.hdr", "ct.img"), ("CT.HDR", "CT.IMG"), ("ct.hdr.gz", "ct.img.gz")])
+def test_either_file_of_a_nifti_pair_gives_the_same_scan(tmp_path, kind, names):
+    nibabel.save(kind(CLEAN.array.T, ras_affine(OBLIQUE)), tmp_path / names[0])
+    for name in names:
+        assert_same(read_scan(tmp_path / name).volume, Volume(CLEAN.array, OBLIQUE))
+
+
+@pytest.mark.parametrize(("given", "gone"), [(".hdr", ".img"), (".img", ".hdr")])
+def test_half_a_pair_is_refused_for_its_other_half(tmp_path, given, gone):
+    path = written(CLEAN, tmp_path / "ct.hdr")
+    assert_same(read_scan(path).volume, CLEAN)
+    path.with_suffix(gone).unlink()
+    with pytest.raises(InputError, match=f"lacks the {gone}"):
+        read_scan(path.with_suffix(given))
+
+
+@pytest.mark.parametrize("kind", [nibabel.AnalyzeImage, nibabel.Spm2AnalyzeImage])
+def test_analyze_is_refused_for_its_orientation(tmp_path, kind):
+    kind(CLEAN.array.T, ras_affine(GRID)).to_filename(tmp_path / "ct.hdr")
+    for name in ("ct.hdr", "ct.img"):
+        with pytest.raises(InputError, match="Analyze format, whose orientation is ambiguous"):
+            read_scan(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["ct.mgz", "CT.MGH"])
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_mgh_gives_the_same_scan(tmp_path, name, dtype):
+    nibabel.save(nibabel.MGHImage(CLEAN.array.T.astype(dtype), ras_affine(OBLIQUE)), tmp_path / name.lower())
+    path = (tmp_path / name.lower()).rename(tmp_path / name)
+    assert_same(read_scan(path).volume, Volume(CLEAN.array, OBLIQUE))
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(InputError, match="truncated"):
+        read_scan(path)
+
+
+def test_mgh_without_an_orientation_is_refused(tmp_path):
+    content = nibabel.MGHImage(CLEAN.array.T, ras_affine(GRID)).to_bytes()
+    (tmp_path / "ct.mgh").write_bytes(content[:28] + bytes(2) + content[30:])
+    with pytest.raises(InputError, match="no orientation"):
+        read_scan(tmp_path / "ct.mgh")
+
+
+@pytest.mark.parametrize("suffix", [".tar.gz", ".TGZ", ".tar", ".7z", ".rar", ".nrrd.gz", ".nii.bz2", ".mnc"])
+def test_a_format_that_is_not_read_is_refused_by_name_and_counts_as_a_scan(tmp_path, suffix):
+    path = tmp_path / f"Zzyzx{suffix}"
+    path.write_bytes(b"content")
+    assert looks_like_scan(path)
+    with pytest.raises(InputError, match=rf"{suffix.lower()} .*(Unpack|Convert)") as refusal:
+        read_scan(path)
+    assert "Zzyzx" not in str(refusal.value)
+
+
+def test_each_scan_has_one_path_that_looks_like_it(tmp_path):
+    written(CLEAN, tmp_path / "pair.hdr")
+    written(CLEAN, tmp_path / "meta.mhd")
+    save(slices_of(CLEAN), tmp_path / "series", "{}.img")
+    for name in ("lone.img", "notes.txt", "DICOMDIR", "a.seg.nrrd"):
+        (tmp_path / name).write_text("x")
+    found = [path.name for path in sorted([tmp_path, *tmp_path.rglob("*")]) if looks_like_scan(path)]
+    assert found == ["lone.img", "meta.mhd", "pair.hdr", "series"]
 
 
 def test_a_header_in_metres_is_read_in_millimetres(tmp_path):

@@ -19,7 +19,7 @@ def content_digest(scan: Path) -> str:
             with suppress(Exception):
                 # Viewers, logos and notes are the same on every patient's disc.
                 if (header := read_dataset(file, ("BitsAllocated",))) and header.BitsAllocated > 8:
-                    with file() as image:
+                    with file.open() as image:
                         return hashlib.sha256(image.read(_HASHED_BYTES)).hexdigest()
     with suppress(OSError), scan.open("rb") as archive:
         return hashlib.sha256(archive.read(_HASHED_BYTES)).hexdigest()

@@ -14,7 +14,7 @@ from lrsd.io.dicom.series import Stack
 from lrsd.io.dicom.slices import slices_in
 from lrsd.io.hounsfield import AIR, whole_units
 from lrsd.io.limits import MIN_SLICES, check_shape
-from lrsd.io.scan import Scan, checked_scan
+from lrsd.io.scan import Scan
 from lrsd.io.stacking import stack
 from lrsd.io.voxel_size import VoxelSize
 
@@ -36,8 +36,7 @@ def open_series(path: Path, series: int | None = None) -> Iterator[Stack]:
 
 def read_dicom(path: Path, series: int | None = None, voxel_size: VoxelSize | None = None) -> Scan:
     with open_series(path, series) as slices:
-        scan = scan_of(slices)
-    return checked_scan(scan.volume, notes=scan.notes, gaps=scan.gaps, voxel_size=voxel_size)
+        return scan_of(slices).checked(voxel_size)
 
 
 def scan_of(slices: Stack) -> Scan:

@@ -113,7 +113,8 @@ def _undecoded(header: Dataset, keyword: str) -> object:
 
 def is_cross_section(header: Dataset) -> bool:
     is_grey = header.get("SamplesPerPixel", 1) == 1
-    return is_grey and (header.get("Modality") or "CT") == "CT" and "LOCALIZER" not in (header.get("ImageType") or ())
+    is_ct = str(header.get("Modality") or "CT").strip().upper() == "CT"
+    return is_grey and is_ct and "LOCALIZER" not in str(header.get("ImageType")).upper()
 
 
 def _slice(file: File, header: Dataset, frame: int, groups: Dataset) -> Slice:

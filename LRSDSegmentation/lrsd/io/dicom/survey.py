@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from lrsd.io.dicom.files import openers, quietly, read_dataset
+from lrsd.io.dicom.files import files_at, quietly, read_dataset
 
 _TAGS = ("ImagePositionPatient", "ImageType", "Modality", "NumberOfFrames", "Rows", "SOPClassUID")
 _MODALITIES = ("CT", "MR", "PT", "NM")
@@ -25,7 +25,7 @@ def holds_series(files: Sequence[Path]) -> bool:
 
 def _images_in(file: Path) -> int:
     try:
-        header = read_dataset(openers([file])[0], _TAGS)
+        header = read_dataset(files_at([file])[0], _TAGS)
         if header is not None:
             is_slice = (
                 "Rows" in header

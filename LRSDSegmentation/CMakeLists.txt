@@ -125,6 +125,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/geometry/warps.py
   lrsd/io/__init__.py
   lrsd/io/dicom/__init__.py
+  lrsd/io/dicom/choice.py
   lrsd/io/dicom/files.py
   lrsd/io/dicom/headers.py
   lrsd/io/dicom/names.py
@@ -133,6 +134,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/dicom/series.py
   lrsd/io/dicom/slices.py
   lrsd/io/dicom/survey.py
+  lrsd/io/gzipped.py
   lrsd/io/hounsfield.py
   lrsd/io/itk_files.py
   lrsd/io/key_file.py
@@ -144,6 +146,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/segments.py
   lrsd/io/stacking.py
   lrsd/io/suffixes.py
+  lrsd/io/voxel_size.py
   lrsd/model/__init__.py
   lrsd/model/card.py
   lrsd/model/files.py

@@ -8,7 +8,7 @@ from pathlib import Path
 from lrsd.batch.ledger import LEDGER, TABLE
 from lrsd.errors import InputError
 from lrsd.export.folder import FILES, MASK, REPORT, STATE
-from lrsd.io.suffixes import SCAN_SUFFIXES
+from lrsd.io.suffixes import looks_like_scan
 
 
 def find_scans(folder: Path | str, *, outside: Path | None = None) -> list[Path]:
@@ -38,10 +38,10 @@ def _scans_below(folder: Path, closed: frozenset[Path]) -> list[Path]:
             scans += [entry] if len(below) == 1 and below[0].is_dir() else below
         elif _unedited(entry.name) in ours or (entry.name == LEDGER and (folder / TABLE).exists()):
             continue
-        elif not entry.name.lower().endswith(SCAN_SUFFIXES):
-            others.append(entry)
-        elif not entry.name.lower().endswith(".seg.nrrd"):
+        elif looks_like_scan(entry):
             scans.append(entry)
+        else:
+            others.append(entry)
     if others:
         from lrsd.io.dicom.survey import holds_series
 

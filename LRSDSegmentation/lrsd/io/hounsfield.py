@@ -62,7 +62,7 @@ def whole_units(values: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> np.ndarray
 def as_hounsfield(array: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> tuple[np.ndarray, int]:
     """The volume as int16 HU, and how many voxels held no number. It is copied only if it must change."""
     if array.dtype == np.int16 and rescale == (1, 0):
-        return (array if array.min() >= AIR else np.maximum(array, AIR)), 0
+        return _without_high_padding(array if array.min() >= AIR else np.maximum(array, AIR)), 0
     units, unknown, measured = np.empty(array.shape, np.int16), 0, []
     for k, plane in enumerate(array):
         missing = int(np.count_nonzero(~np.isfinite(plane))) if array.dtype.kind == "f" else 0
@@ -72,7 +72,13 @@ def as_hounsfield(array: np.ndarray, rescale: Rescale = (1.0, 0.0)) -> tuple[np.
             measured.append(k)
     if len(measured) <= measured[-1] - measured[0]:
         raise InputError(_NO_NUMBERS)
-    return units, unknown
+    return _without_high_padding(units), unknown
+
+
+def _without_high_padding(units: np.ndarray) -> np.ndarray:
+    """Negative padding that was stored as unsigned comes out as the highest value, and fills the corners."""
+    corners = units[tuple(slice(None, None, max(1, size - 1)) for size in units.shape)]
+    return np.where(units == _HIGHEST, np.int16(AIR), units) if np.mean(corners == _HIGHEST) >= 0.5 else units
 
 
 def _patched(plane: np.ndarray) -> np.ndarray:

@@ -27,6 +27,10 @@ _SPACING_FIELDS = {
     "NrrdImageIO": ("space directions", rb"(?i)^space ?directions: "),
     "MetaImageIO": ("ElementSpacing", rb"^\s*Element(Spacing|Size)\s*[=:]"),
 }
+_DECIMAL_COMMA = re.compile(
+    rb"(?m)^\s*(Element(Spacing|Size)|Offset|Origin|Position|TransformMatrix|Orientation|Rotation)\s*[=:].*\d,\d"
+)
+_OTHER_UNIT = re.compile(rb'(?im)^space ?units:.*"(m|cm|um|microns?)"')
 _HEADER_BYTES = 1 << 18
 _NIFTI_HEADER_BYTES = 352
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
@@ -65,28 +69,39 @@ def read_image(path: Path, *, needs_voxel_size: bool = True) -> sitk.Image:
     """A NRRD or MetaImage file, refused by its header if it is too large."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO(READERS[path.suffix.lower()])
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    _check_lengths(header)
     with _readable(path) as name:
         reader.SetFileName(name)
         reader.ReadImageInformation()
         check_shape(reader.GetSize()[::-1])
         check_shape((*reader.GetSize()[:2], reader.GetSize()[2] * reader.GetNumberOfComponents()))
-        has_default_spacing = set(reader.GetSpacing()) == {1}
-        if needs_voxel_size or not has_default_spacing:
-            _check_spacing_is_given(path, VoxelSizeError if has_default_spacing else InputError)
+        _check_spacing_is_given(header, reader, needs_voxel_size)
         image = reader.Execute()
     _check_sum(path, sitk.GetArrayViewFromImage(image).nbytes)
     return image
 
 
-def _check_spacing_is_given(path: Path, refusal: type[InputError]) -> None:
+def _check_lengths(header: bytes) -> None:
+    """ITK would read 2,5 as 2, and centimetres as millimetres."""
+    if _DECIMAL_COMMA.search(header):
+        raise InputError("The header's geometry is written with decimal commas. Change them to points.")
+    if _OTHER_UNIT.search(header):
+        raise InputError("The header's lengths are in another unit than millimetres. Export it in millimetres.")
+
+
+def _check_spacing_is_given(header: bytes, reader: sitk.ImageFileReader, needs_voxel_size: bool) -> None:
     """ITK would take 1 mm, and every volume would be wrong."""
-    field, pattern = _SPACING_FIELDS[READERS[path.suffix.lower()]]
-    with path.open("rb") as file:
-        if not re.search(pattern, file.read(_HEADER_BYTES), re.MULTILINE):
-            raise refusal(
-                f'The header lacks "{field}", so the voxel size and the orientation are unknown. '
-                "Export the image again with its geometry."
-            )
+    field, pattern = _SPACING_FIELDS[reader.GetImageIO()]
+    if re.search(pattern, header, re.MULTILINE):
+        return
+    if set(reader.GetSpacing()) != {1}:
+        raise InputError(f'The header lacks "{field}", so the orientation is unknown. Export it with its geometry.')
+    if needs_voxel_size:
+        raise VoxelSizeError(
+            f'The header lacks "{field}", so the voxel size is unknown. Export the image again with its geometry.'
+        )
 
 
 def _check_sum(path: Path, size: int) -> None:

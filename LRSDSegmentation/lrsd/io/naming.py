@@ -7,7 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from lrsd.errors import InputError
-from lrsd.io.suffixes import SCAN_SUFFIXES, is_volume_file
+from lrsd.io.suffixes import PAIR_VOXELS, SCAN_SUFFIXES, is_volume_file, suffix_among
 
 _CODE_DIGITS = 10
 _CODE = re.compile(rf"case-[0-9a-f]{{{_CODE_DIGITS}}}(-\d+)?")
@@ -16,9 +16,8 @@ _CODE = re.compile(rf"case-[0-9a-f]{{{_CODE_DIGITS}}}(-\d+)?")
 def case_label(path: Path | str) -> str:
     """A file's name without its suffix. One file of a DICOM series goes by its folder, as its own name may be a UID."""
     path = Path(path).absolute()
-    for suffix in SCAN_SUFFIXES:
-        if path.name.lower().endswith(suffix):
-            return path.name[: -len(suffix)]
+    if suffix := suffix_among(path, SCAN_SUFFIXES + (PAIR_VOXELS if is_volume_file(path) else ())):
+        return path.name[: -len(suffix)]
     return (path.parent if path.is_file() else path).resolve().name
 
 

@@ -1,5 +1,6 @@
 """Which kind of scan a file is, by its name."""
 
+import re
 from pathlib import Path
 
 from lrsd.errors import InputError
@@ -14,10 +15,14 @@ _OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst",
 _VOLUME_SUFFIXES = (*NIFTI, *PAIR_HEADER, *MGH, ".seg.nrrd", *READERS, *_PACKED_VOLUMES, *_OTHER_VOLUMES)
 SCAN_SUFFIXES = (*_VOLUME_SUFFIXES, ".zip", *_OTHER_ARCHIVES)
 """Those that are read, and those that are refused by name. `.img` is not among them: DICOM slices bear it too."""
+_NUMBERED_NIFTI = re.compile(r"\.nii[ _-]?\(?\d+\)?\.gz$")
+"""A browser saves a second download as `ct.nii (1).gz`."""
 
 
 def suffix_among(path: Path, suffixes: tuple[str, ...]) -> str:
     """The first of `suffixes` that the name ends in, in small or capital letters; else an empty string."""
+    if ".nii.gz" in suffixes and (numbered := _NUMBERED_NIFTI.search(path.name.lower())):
+        return numbered[0]
     return next(filter(path.name.lower().endswith, suffixes), "")
 
 
@@ -37,14 +42,7 @@ def is_volume_file(path: Path) -> bool:
 
 
 def looks_like_scan(path: Path) -> bool:
-    """Whether `path` stands for one scan, readable or not: a file, or a folder with CT slices directly in it.
-
-    A `.hdr` stands for its `.img`, and a folder for its slices and its DICOMDIR.
-    """
-    if path.is_dir():
-        from lrsd.io.dicom.reading import holds_ct
-
-        return holds_ct([file for file in path.iterdir() if not suffix_among(file, SCAN_SUFFIXES)])
+    """Whether a file is a scan by itself, be it readable or not. A `.hdr` stands for its `.img`."""
     return suffix_among(path, SCAN_SUFFIXES) not in ("", ".seg.nrrd") or _lacks_header(path)
 
 

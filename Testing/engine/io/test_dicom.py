@@ -347,6 +347,20 @@ def test_an_unreadable_slice_is_a_gap(tmp_path, compressor, share):
     assert scan.gaps == ((47.5, 52.5),)
 
 
+def test_a_slice_that_has_lost_its_intercept_is_a_gap(tmp_path):
+    slices = slices_of(CLEAN)
+    del slices[10].RescaleIntercept
+    assert read_scan(save(slices, tmp_path)).gaps == ((47.5, 52.5),)
+
+
+@pytest.mark.parametrize("keyword", ["SeriesNumber", "PatientID"])
+def test_a_value_that_an_anonymiser_changed_from_slice_to_slice_splits_no_series(tmp_path, keyword):
+    slices = slices_of(CLEAN)
+    for number, each in enumerate(slices):
+        setattr(each, keyword, str(number))
+    assert_clean(save(slices, tmp_path))
+
+
 def test_damage_to_a_slices_header_is_read_or_refused_but_never_crashes(tmp_path):
     path, rng = save(slices_of(CLEAN)[:7], tmp_path) / "003.dcm", np.random.default_rng(0)
     content, outcomes = path.read_bytes(), set()

@@ -12,6 +12,7 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+from lrsd.batch.finding import find_scans
 from lrsd.errors import InputError
 from lrsd.geometry.volume import Volume
 from lrsd.io import itk_files
@@ -55,7 +56,9 @@ def test_a_suffix_may_be_in_capitals(tmp_path, name):
     assert_same(read_scan(written(CLEAN, tmp_path / name.lower()).rename(tmp_path / name)).volume, CLEAN)
 
 
-@pytest.mark.parametrize(("made", "named"), [("a.nii", "b.nii.gz"), ("a.nii.gz", "b.nii")])
+@pytest.mark.parametrize(
+    ("made", "named"), [("a.nii", "b.nii.gz"), ("a.nii.gz", "b.nii"), ("a.nii.gz", "a.nii (1).gz")]
+)
 def test_a_nifti_file_may_be_packed_or_unpacked_under_its_old_name(tmp_path, made, named):
     assert_same(read_scan(written(CLEAN, tmp_path / made).rename(tmp_path / named)).volume, CLEAN)
 
@@ -136,8 +139,31 @@ def test_each_scan_has_one_path_that_looks_like_it(tmp_path):
     save(slices_of(CLEAN), tmp_path / "series", "{}.img")
     for name in ("lone.img", "notes.txt", "DICOMDIR", "a.seg.nrrd"):
         (tmp_path / name).write_text("x")
-    found = [path.name for path in sorted([tmp_path, *tmp_path.rglob("*")]) if looks_like_scan(path)]
-    assert found == ["lone.img", "meta.mhd", "pair.hdr", "series"]
+    found = [path.name for path in sorted(tmp_path.rglob("*.*")) if looks_like_scan(path)]
+    assert found == ["lone.img", "meta.mhd", "pair.hdr"]
+    assert [path.name for path in find_scans(tmp_path)] == [*found, "series"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("ct.mha", b"4 4.5 5", b"4 4.5 2,5", "decimal commas"),
+        ("ct.mhd", b"-80.5", b"-80,5", "decimal commas"),
+        ("ct.nrrd", b"kinds:", b'space units: "cm" "cm" "cm"\nkinds:', "another unit"),
+    ],
+)
+def test_lengths_that_itk_would_misread_are_refused(tmp_path, name, old, new, cause):
+    path = written(CLEAN, tmp_path / name)
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+    with pytest.raises(InputError, match=cause):
+        read_scan(path)
+
+
+def test_padding_that_wrapped_round_in_an_unsigned_type_becomes_air(tmp_path):
+    stored, expected = CLEAN.array + 1024, CLEAN.array.copy()
+    stored[:, :3], expected[:, :3] = -2000, -1024
+    path = save_nifti(tmp_path / "ct.nii", stored.astype(np.uint16), scl_slope=1, scl_inter=-1024)
+    assert_same(read_scan(path).volume, CLEAN.with_array(expected))
 
 
 def test_a_header_in_metres_is_read_in_millimetres(tmp_path):

@@ -1,6 +1,7 @@
 """A header that has lost its voxel size."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import nibabel
@@ -9,6 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 import lrsd
+from lrsd import api
 from lrsd.datasets.checks import check_cases
 from lrsd.datasets.finding import find_cases
 from lrsd.errors import InputError, VoxelSizeError
@@ -16,7 +18,8 @@ from lrsd.geometry.volume import Grid
 from lrsd.io.reading import read_labels, read_scan, write_volume
 from lrsd.io.voxel_size import has_lost_voxel_size, parse_voxel_size
 from lrsd.organs import LIVER
-from support.commands import refusal, succeeds, write_dataset
+from lrsd.runtime import executors
+from support.commands import refusal, run, succeeds, write_dataset
 from support.dicom import write_series
 from support.scans import on_a_scanners_matrix, phantom, phantom_labels, reordered, without_geometry
 
@@ -91,6 +94,24 @@ def test_the_command_line_measures_the_true_volume_once_the_size_is_given(tmp_pa
     millilitres = np.count_nonzero(mask.array) * mask.grid.voxel_ml
     assert millilitres == pytest.approx(np.count_nonzero(truth.array) * truth.grid.voxel_ml, rel=0.05)
     assert "voxel size was given" in (tmp_path / "result" / "report.json").read_text()
+
+
+def test_a_batch_gives_the_size_only_to_the_scans_that_lost_theirs(tmp_path, monkeypatch):
+    seen = {}
+
+    def segment(scan, label, **_):
+        seen[label] = scan.volume.grid.spacing
+        raise InputError("Seen.")
+
+    monkeypatch.setattr(api, "segment", segment)
+    monkeypatch.setattr(executors, "_LocalProcesses", ThreadPoolExecutor)
+    (scans := tmp_path / "scans").mkdir()
+    write_volume(LOST, scans / "lost.nii")
+    write_volume(without_geometry(phantom()), scans / "resampled.nii")
+    assert "--voxel-size" in run("batch", scans, "-o", tmp_path / "out").out
+    assert seen == {"resampled": (1, 1, 1)}
+    run("batch", scans, "-o", tmp_path / "out", "--voxel-size", "0.5,0.5,5")
+    assert seen == {"resampled": (1, 1, 1), "lost": (0.5, 0.5, 5)}
 
 
 @pytest.mark.parametrize("lost", [("imagesTr", "labelsTr"), ("imagesTr",), ("labelsTr",), ("shapesTr",)])

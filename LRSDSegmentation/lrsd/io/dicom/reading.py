@@ -28,19 +28,25 @@ def open_series(path: Path, series: int | None = None) -> Iterator[Stack]:
         holding = files[0] if is_slice_file(path) else None
         if holding and not is_dicom(path):
             raise InputError(
-                "The file is no CT slice in DICOM, nor a NIfTI, NRRD or MetaImage volume. Pictures such as PNG and "
-                "JPEG lack Hounsfield units and geometry. Give the CT series' folder or zip, or a volume file."
+                "The file is no CT slice in DICOM, nor named as a NIfTI, NRRD or MetaImage volume or a zip. Pictures "
+                "such as PNG and JPEG lack Hounsfield units and geometry. Give the CT series' folder, or a volume "
+                "file with its usual suffix."
             )
         yield choose(files, series, holding)
 
 
 def read_dicom(path: Path, series: int | None = None, voxel_size: VoxelSize | None = None) -> Scan:
     with open_series(path, series) as slices:
-        return scan_of(slices).checked(voxel_size)
+        return _stacked(slices).checked(voxel_size)
 
 
 def scan_of(slices: Stack) -> Scan:
-    """The slices on a regular grid, not yet checked."""
+    """The scan that a result of these slices was made from, had their voxel size to be confirmed or not."""
+    scan = _stacked(slices)
+    return scan.checked(scan.volume.grid.spacing)
+
+
+def _stacked(slices: Stack) -> Scan:
     planes, positions = _read_planes(slices)
     unread = len(slices) - len(planes)
     if len(planes) < max(MIN_SLICES, unread):
@@ -60,13 +66,16 @@ def _read_planes(slices: Stack) -> tuple[np.ndarray, np.ndarray]:
     check_shape(shape)
     planes, read = np.empty(shape, np.int16), frame_reader()
     positions: list[np.ndarray] = []
+    is_rescaled = any(each.rescale[1] for each in slices)
     for each in slices:
-        if (stored := read(each.file, each.frame)) is None:
+        # Among rescaled slices, one that has lost its intercept would be wrong by 1024 HU.
+        if (is_rescaled and not each.has_intercept) or (stored := read(each.file, each.frame)) is None:
             continue
+        slope, intercept = each.rescale
         plane = planes[len(positions)]
         plane[:] = whole_units(stored, each.rescale)
         # Low padding is air already, and a padding value among the tissues' would punch holes in them.
-        if each.padding is not None and each.padding * each.rescale[0] + each.rescale[1] > _BONE_HU:
+        if each.padding is not None and each.padding * slope + intercept > _BONE_HU:
             plane[stored == each.padding] = AIR
         positions.append(each.position)
     return planes[: len(positions)], np.array(positions)

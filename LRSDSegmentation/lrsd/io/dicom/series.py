@@ -38,9 +38,10 @@ def _with_series(slices: list[Slice]) -> Iterator[tuple[tuple[object, ...], Slic
     """Each slice, after what tells its series from the others."""
     sizes = Counter(each.series_uid for each in slices)
     patients = Counter(each.patient for each in slices)
+    numbers = Counter(each.series_number for each in slices)
     for each in slices:
         if sizes[each.series_uid] > 1:
-            yield (_if_shared(each.patient, patients), each.series_uid, each.series_number), each
+            yield (_if_shared(each.patient, patients), each.series_uid, _if_shared(each.series_number, numbers)), each
     for each in _rejoined([each for each in slices if sizes[each.series_uid] == 1]):
         yield (each.patient, each.study_uid, each.series_number), each
 

@@ -71,6 +71,7 @@ class Slice:
     in_plane: np.ndarray
     """The moves from one row to the next and from one column to the next."""
     rescale: Rescale
+    has_intercept: bool
     padding: int | None
     identity: tuple[object, ...] = field(repr=False)
     """The same for a copy of the file. The UIDs alone would not do, as some anonymisers give all files one."""
@@ -136,6 +137,7 @@ def _slice(file: File, header: Dataset, frame: int, groups: Dataset) -> Slice:
     patient = tuple(_undecoded(header, keyword) for keyword in _PATIENT)
     number = _whole_number(header, "InstanceNumber")
     acquisition = tuple(str(value(keyword)) for keyword in _ACQUISITION)
+    slope, intercept = value("RescaleSlope"), value("RescaleIntercept")
     return Slice(
         file=file,
         frame=frame,
@@ -151,6 +153,7 @@ def _slice(file: File, header: Dataset, frame: int, groups: Dataset) -> Slice:
         shape=(int(header.Rows), int(header.Columns)),
         position=position,
         in_plane=in_plane,
-        rescale=(decimal(value("RescaleSlope") or 1), decimal(value("RescaleIntercept") or 0)),
+        rescale=(decimal(slope or 1), decimal(intercept or 0)),
+        has_intercept=intercept not in (None, ""),
         padding=padding if isinstance(padding := header.get("PixelPaddingValue"), int) else None,
     )

@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 from lrsd.case.case import Case
 from lrsd.errors import LrsdError, ResultError
 from lrsd.io.scan import fingerprint
+from lrsd.io.suffixes import SCAN_SUFFIXES
 from lrsd.worker import messages
 from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.later import Later
@@ -261,5 +262,8 @@ def sharedSession() -> Session:
 
 def _labelOf(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     """Slicer names a DICOM series, and what is made from it, "NUMBER: DESCRIPTION". No header field may be copied."""
-    name = volume.GetName()
-    return _("Case") if volume.GetAttribute("DICOM.instanceUIDs") or re.match(r"\d+: ", name) else name
+    name, storage = volume.GetName(), volume.GetStorageNode()
+    # Add Data names a series after one of its files, which archives name after the patient or a UID.
+    file = (storage and storage.GetFileName()) or ""
+    isDicomFile = bool(file) and not file.lower().endswith(SCAN_SUFFIXES)
+    return _("Case") if isDicomFile or volume.GetAttribute("DICOM.instanceUIDs") or re.match(r"\d+: ", name) else name

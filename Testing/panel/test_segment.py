@@ -196,6 +196,16 @@ def test_stepping_to_the_end_equals_one_run_and_later_steps_keep_what_was_painte
     assert jaccard(liver | stroke.array, whole(case)) > 0.9
 
 
+@pytest.mark.parametrize(("file", "label"), [("JohnSmith.dcm", "Case"), ("IM01", "Case"), ("a.nii.gz", "JohnSmith")])
+def test_a_volume_that_was_loaded_from_a_dicom_file_does_not_name_the_case(clinician, patient, file, label):
+    from LRSDSegmentationLib.session import _labelOf
+
+    volume = clinician.load(patient.scan)
+    volume.SetName("JohnSmith")
+    volume.AddDefaultStorageNode(file)
+    assert _labelOf(volume) == label
+
+
 def test_pointing_to_the_organ_makes_a_new_result_and_leaves_the_earlier_one(clinician, patient, case):
     volume = clinician.load(patient.scan)
     volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")

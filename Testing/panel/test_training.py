@@ -1,5 +1,6 @@
 """Training from the panel, in the background."""
 
+import shutil
 from functools import partial
 
 import pytest
@@ -35,6 +36,19 @@ def test_a_folder_without_labelled_scans_is_refused(trainer, tmp_path):
     trainer.press("trainButton", tmp_path, tmp_path / "own.lrsd")
     until_over(trainer)
     assert "labelled" in trainer.ui.trainingMessage.text and not list(tmp_path.iterdir())
+
+
+def test_an_unknown_label_in_the_organ_is_refused_and_the_panel_has_a_way_on(trainer, own_dataset, tmp_path):
+    dataset = shutil.copytree(own_dataset, tmp_path / "data")
+    (dataset / "dataset.json").write_text('{"labels": {"blob": 1, "HCC": 2}}')
+    shutil.copy(dataset / "imagesTr" / "case0.nii.gz", dataset / "imagesTr" / "case1.nii.gz")  # so no training starts
+    trainer.type("trainLabelEdit", "blob")
+    for lesions, expected in ("", '"HCC". Name each with “Lesion labels”'), ("hcc", "1 case(s)"):
+        trainer.type("trainLesionsEdit", lesions)
+        trainer.press("trainButton", dataset, tmp_path / "own.lrsd")
+        until_over(trainer)
+        assert expected in trainer.ui.trainingMessage.text
+    assert "HCC" not in trainer.ui.trainingMessage.text
 
 
 def test_cancelling_ends_every_process_and_training_again_gives_a_model_that_segments(trainer, own_dataset, tmp_path):

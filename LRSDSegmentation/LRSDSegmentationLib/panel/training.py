@@ -26,6 +26,7 @@ class TrainingSection(Section):
         ui.trainButton.text = _("Cancel training") if busy else _("Train from folder...")
         ui.trainingBar.visible = busy
         ui.trainOrganChoice.enabled = ui.trainLabelEdit.enabled = not busy
+        ui.trainLesionsEdit.enabled = ui.trainIgnoredEdit.enabled = ui.trainKeepNamesBox.enabled = not busy
 
     def _trainOrCancel(self) -> None:
         if self.worker.busy:
@@ -42,7 +43,16 @@ class TrainingSection(Section):
         )
         if output is None:
             return
-        self.worker.ask(messages.Train(str(dataset), organ, self.ui.trainLabelEdit.text, str(output)), self._onReply)
+        request = messages.Train(
+            str(dataset),
+            organ,
+            self.ui.trainLabelEdit.text,
+            str(output),
+            lesion_segments=self.ui.trainLesionsEdit.text,
+            ignore_segments=self.ui.trainIgnoredEdit.text,
+            keep_names=self.ui.trainKeepNamesBox.checked,
+        )
+        self.worker.ask(request, self._onReply)
         self._output, self.ui.trainingBar.value = output, 0
         self.say(_("Starting"))
 
@@ -53,11 +63,21 @@ class TrainingSection(Section):
             return
         self.worker.stop()
         if isinstance(reply, messages.Refused):
-            self.say(reply.message, "error")
-        else:
+            self.say(_withControlNames(reply.message), "error")
+        elif isinstance(reply, messages.Trained):
             # Not chosen for the user: the next Segment must not change its model unasked.
-            self.say(
-                _("The model is saved as {path}. Press Choose to read its card and use it.").format(path=self._output),
-                "good",
-            )
+            saved = _("The model is saved as {path}. Press Choose to read its card and use it.")
+            self.say("\n".join([saved.format(path=self._output), *reply.warnings]), "good")
         self.refresh()
+
+
+def _withControlNames(refusal: str) -> str:
+    """The engine's refusals name the command line's options."""
+    controls = {
+        "--lesion-segment": _("Lesion labels"),
+        "--ignore-segment": _("Ignored labels"),
+        "--keep-names": _("Show DICOM folders' names"),
+    }
+    for option, caption in controls.items():
+        refusal = refusal.replace(option, f"“{caption}”")
+    return refusal

@@ -1,9 +1,13 @@
 """The worker's loop. It holds one scan's searches and their states, so that the panel can step and go back."""
 
+import logging
+import sys
 import time
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from lrsd import api
@@ -23,6 +27,17 @@ class _Run:
     label: str
     searches: tuple[Search, ...]
     steps: list[tuple[SearchState, ...]]
+
+
+@contextmanager
+def _recorded_warnings() -> Iterator[list[logging.LogRecord]]:
+    """What the command line would print, for the panel to show."""
+    handler, logger = BufferingHandler(sys.maxsize), logging.getLogger("lrsd")
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
 
 
 class Worker:
@@ -69,8 +84,9 @@ class Worker:
                 self._reach(self._run, first)
                 return self._advance(self._run, until)
             case messages.Train():
-                self._train(request)
-                return messages.Trained()
+                with _recorded_warnings() as records:
+                    self._train(request)
+                    return messages.Trained(tuple(dict.fromkeys(record.getMessage() for record in records)))
             case messages.Forget():
                 self._run = None
                 return None
@@ -127,6 +143,9 @@ class Worker:
             organ=request.organ,
             labels=tuple(map(int, values)) if numbered else (),
             segment=None if numbered else request.label.strip() or None,
+            lesion_segments=request.lesion_segments,
+            ignore_segments=request.ignore_segments,
+            keep_names=request.keep_names,
             effort=request.effort,
             replace=True,  # the file dialog has asked
             progress=self._progress,

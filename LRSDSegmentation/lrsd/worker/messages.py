@@ -78,6 +78,9 @@ class Train:
     """Label values or segment names, separated by commas; empty for the organ's usual ones."""
     output: str
     effort: float = 1.0
+    lesion_segments: str = ""
+    ignore_segments: str = ""
+    keep_names: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class Trained:
-    pass
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,12 @@ def export_dicom_seg(case: Case, source: Path, target: Path, *, series: int | No
     if not (find_spec("highdicom") and find_spec("pydicom")):
         raise ResultError("A DICOM SEG needs highdicom. Install it with: pip install highdicom")
     from lrsd.io.dicom.files import quietly
-    from lrsd.io.dicom.reading import holds_ct, open_series, scan_of
+    from lrsd.io.dicom.reading import is_ct_slice, open_series, scan_of
 
     source, target = Path(source), Path(target)
     if is_volume_file(source):
         raise InputError(f"{source.name} is not DICOM. A DICOM SEG needs the CT series that it refers to.")
-    if holds_ct([target], at_least=1):
+    if is_ct_slice(target):
         raise ResultError("The DICOM SEG would replace a slice of a CT. Choose another file name.")
     with refusing_damage(source), open_series(source, series) as slices:
         if fingerprint(scan_of(slices).volume) != case.fingerprint:

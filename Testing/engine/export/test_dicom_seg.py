@@ -52,6 +52,8 @@ def test_a_seg_holds_the_same_voxels_in_the_same_place_and_refers_to_its_series(
     if kind == "anonymised":
         for each in slices:
             del each.PatientBirthDate, each.StudyDate, each.AccessionNumber, each.SliceThickness
+    if kind == "enhanced":
+        slices[0].SliceThickness = None
     source = save([enhanced(slices)] if kind == "enhanced" else slices, tmp_path / "ct")
     case = Case.of(read_scan(source), [fit], "Case").with_lesion_decision(1, "accepted").with_status("approved")
     export_dicom_seg(case, source, source / "seg.dcm")
@@ -65,6 +67,7 @@ def test_a_seg_holds_the_same_voxels_in_the_same_place_and_refers_to_its_series(
     for keyword in ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID"):
         assert seg[keyword].value == IDENTIFIERS[keyword]
     assert "approved" in seg.SeriesDescription
+    assert dciodvfy_errors(source / "seg.dcm") == []
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +101,14 @@ def test_a_seg_keeps_the_name_in_any_character_set(tmp_path, export, character_s
     seg = export(tmp_path, SpecificCharacterSet=character_set, PatientName=stored, ReferringPhysicianName=stored)
     assert seg.PatientName == seg.ReferringPhysicianName == name
     assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "euc_kr", "utf_8"])
+def test_a_seg_keeps_the_bytes_of_a_name_whose_character_set_is_not_declared(tmp_path, export, encoding):
+    stored = "山田^花子".encode(encoding)
+    seg = export(tmp_path, PatientName=stored)
+    assert seg.get_item("PatientName").value.rstrip() == stored
+    assert "SpecificCharacterSet" not in seg
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value", "ignore:The value length")

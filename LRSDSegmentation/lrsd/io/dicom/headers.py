@@ -47,7 +47,10 @@ def conforming_header(ct_slice: Slice) -> Dataset:
         raise InputError("The DICOM series changed while it was read. Try again.")
     header = _conforming(source)
     header.file_meta = source.file_meta
-    header.SpecificCharacterSet = "ISO_IR 192"
+    # A name in a character set that is not declared cannot be translated, so its bytes are kept.
+    name = str(header.get("PatientName") or "")
+    if source.get("SpecificCharacterSet") or (name.isascii() and name.isprintable()):
+        header.SpecificCharacterSet = "ISO_IR 192"
     header.Modality = "CT"
     for keyword in _REQUIRED_BUT_MAY_BE_EMPTY:
         header.setdefault(keyword)

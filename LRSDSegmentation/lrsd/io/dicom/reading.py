@@ -81,12 +81,6 @@ def _read_planes(slices: Stack) -> tuple[np.ndarray, np.ndarray]:
     return planes[: len(positions)], np.array(positions)
 
 
-def holds_ct(files: list[Path], at_least: int = MIN_SLICES) -> bool:
-    """Whether there are enough CT slices among `files`; by default, enough for a volume."""
-    count = 0
+def is_ct_slice(path: Path) -> bool:
     with quietly():
-        for file in files:
-            count += sum(len(slices_in(each)) for each in files_at([file]))
-            if count >= at_least:
-                return True
-    return False
+        return any(map(slices_in, files_at([path])))

@@ -78,9 +78,8 @@ def checkVoxelSize(node: slicer.vtkMRMLScalarVolumeNode | None) -> None:
     if needsVoxelSize(node):
         raise VoxelSizeError(
             _(
-                "The scan seems to have lost its voxel size: it has a spacing of 1 x 1 x 1 mm and no origin, on a "
-                "scanner's slices, so every measurement would be wrong. Load the original series, or enter the "
-                "voxel size and press Set voxel size. 1, 1, 1 confirms 1 mm."
+                "The scan seems to have lost its voxel size: it has a spacing of 1 mm and no origin. Load the "
+                "original series, or enter the size below. To confirm 1 mm, enter 1, 1, 1."
             )
         )
 

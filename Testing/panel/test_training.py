@@ -7,6 +7,7 @@ import pytest
 
 from lrsd.worker import messages
 from slicer_host.processes import ended
+from slicer_host.pythonqt import unwrap
 from support import scans
 from support.commands import ORGAN
 from support.waiting import wait_until
@@ -19,6 +20,7 @@ def trainer(clinician, monkeypatch):
     clinician.ui.advancedSection.collapsed = clinician.ui.trainingSection.collapsed = False
     clinician.ui.trainOrganChoice.setEditText(ORGAN)
     clinician.type("trainLabelEdit", "1, 2")
+    clinician.host.wait(lambda: unwrap(clinician.ui.trainButton).height() > 0)  # until the open section is laid out
     return clinician
 
 

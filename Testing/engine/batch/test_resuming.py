@@ -1,6 +1,7 @@
 """Names and resuming. The jobs copy one finished result, so that only the batch's own logic takes time."""
 
 import csv
+import gzip
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from dataclasses import replace
 from zipfile import ZipFile
 
 import pytest
+import SimpleITK as sitk
 
 import lrsd
 from lrsd import api
@@ -149,6 +151,24 @@ def test_dicom_and_the_folders_above_it_get_codes_that_only_the_key_undoes(batch
     assert sum(map(is_code, key.values())) == 5
     batch.move("Müller", "Meier")
     assert batch.run() == rows and not batch.segmented
+
+
+def test_every_format_has_a_row_and_no_archive_is_named(batch):
+    for seed, name in enumerate(["analyze.hdr", "SmithA", "SmithB", "result/beside.nii"]):
+        if name.endswith(".hdr"):
+            sitk.WriteImage(phantom(seed=seed).to_sitk(), batch.scans / name)
+        else:
+            batch.add(name, seed)
+    for file in list((batch.scans / "SmithA").iterdir()):
+        file.with_suffix(".dcm.gz").write_bytes(gzip.compress(file.read_bytes()))
+        file.unlink()
+    shutil.make_archive(batch.scans / "SmithC", "gztar", batch.scans / "SmithB")
+    for name in ("a.mgz", "lone.img", "result/report.json", "result/mask.nii.gz", "result/state.zip"):
+        (batch.scans / name).write_text("x")
+    rows = batch.run()
+    assert len(rows) == 7 and b"Smith" not in batch.everything()
+    assert {("a", "refused"), ("analyze", "analyze"), ("result/beside", "result_beside")} <= set(rows)
+    assert len(batch.segmented) == 4
 
 
 def test_names_are_kept_on_request_and_a_later_run_without_it_redoes_nothing(batch):

@@ -14,10 +14,11 @@ from lrsd.datasets.description import dataset_credit
 from lrsd.datasets.finding import find_cases
 from lrsd.datasets.options import Roles
 from lrsd.errors import InputError
-from lrsd.export.folder import write_result
+from lrsd.export.folder import read_result, write_result
+from lrsd.geometry.regions import volume_ml
 from lrsd.geometry.volume import Volume
 from lrsd.io.itk_files import write_image
-from lrsd.io.reading import write_volume
+from lrsd.io.reading import read_labels, write_volume
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from support import phantoms
 from support.dicom import write_series
@@ -253,7 +254,7 @@ def test_duplicates_and_a_label_that_follows_no_edge_are_named_in_one_refusal(da
         check_cases(find_cases(dataset, LIVER), LIVER)
 
 
-def test_approved_results_teach_their_corrections_and_other_results_do_not(tmp_path):
+def test_approved_results_are_training_data_with_their_corrections_and_other_results_are_not(tmp_path):
     found = phantoms.case("leak")
     corrected = found.with_painted(phantoms.truth())
     decided = corrected.with_lesion_decision(1, "accepted")
@@ -277,6 +278,25 @@ def test_approved_results_teach_their_corrections_and_other_results_do_not(tmp_p
     (tmp_path / "pairs.csv").write_text("image,label\nct.nrrd,b/segmentation.seg.nrrd\n")
     exported = first_masks(tmp_path / "pairs.csv")
     assert [mask.array.sum() for mask in exported] == [mask.array.sum() for mask in second.masks()]
+
+
+def test_a_version_1_result_is_training_data_under_its_code_until_its_mask_is_edited(version_1, tmp_path):
+    result = read_result(version_1 / "result")
+    for lesion in result.lesions():
+        if lesion.decision == "candidate":
+            result = result.with_lesion_decision(lesion.id, "rejected")
+    folder = tmp_path / "reviewed" / "JohnSmith"
+    write_result(result.with_label("case-0123456789").with_status("approved"), folder)
+    (case,) = find_cases(folder.parent, LIVER)
+    (measured,) = result.measurements()
+    assert case.name == "case-0123456789"
+    assert [volume_ml(mask) for mask in case.masks()] == pytest.approx([measured.volume_ml, measured.lesion_ml])
+    mask = read_labels(folder / "mask.nii.gz")
+    edited = mask.array.copy()
+    edited[np.flatnonzero(edited.any(axis=(1, 2)))[:3]] = 0
+    write_volume(mask.with_array(edited), folder / "mask.nii.gz")
+    with pytest.raises(InputError, match="no labelled scans"):
+        find_cases(folder.parent, LIVER)
 
 
 def test_the_real_data_sets_give_their_patients_and_each_lungs_own_tumours(shared_data):

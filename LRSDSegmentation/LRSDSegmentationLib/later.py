@@ -24,3 +24,8 @@ class Later:
 
     def cancel(self) -> None:
         self._timer.stop()
+
+    def close(self) -> None:
+        """Let go of `action`, and so of its owner. Qt holds it where Python's collector cannot see the cycle."""
+        self._timer.stop()
+        del self._timer

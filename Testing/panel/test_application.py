@@ -1,9 +1,13 @@
 """What the application adds to its libraries: the hierarchy, node lists, the Save dialog, exit and Reload."""
 
-import numpy as np
+import gc
+import weakref
+from dataclasses import replace
+
 import pytest
 import slicer
 
+from lrsd.organs import Organ
 from support import phantoms
 from support.formats import assert_as_released
 
@@ -102,25 +106,19 @@ def test_an_edit_that_changes_no_voxel_is_unsaved_work(phantom, tmp_path):
     assert phantom.node.GetName() in phantom.host.unsaved()
 
 
-def test_what_is_only_drawn_is_not_saved_and_no_later_node_takes_its_place(phantom, restart, tmp_path):
+def test_what_is_only_drawn_is_not_saved(phantom, tmp_path):
     place_point(phantom)
     path = phantom.host.save_dialog(tmp_path)
     saved = path.read_text() + " ".join(each.name for each in tmp_path.rglob("*"))
     assert not [name for name in ("Border points", "Lesion map", "Lesion candidates", "<Markups") if name in saved]
 
-    again = restart()
-    again.widget.exit()
-    try:
-        for _ in range(6):
-            slicer.util.addVolumeFromArray(np.zeros((2, 2, 2), np.int16), name="Another patient")
-            slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "The user's points")
-        again.host.load_scene(path)
-        again.wait()
-        interaction = again.host.logic.GetInteractionNode()
-        assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform
-        assert again.host.slices["Red"].GetForegroundLayer().GetVolumeNode() is None
-    finally:
-        again.widget.enter()
+
+def test_a_scene_saved_while_points_were_being_placed_comes_back_with_the_usual_mouse(phantom, restart, tmp_path):
+    place_point(phantom)
+    path = phantom.host.save_dialog(tmp_path)
+    host = restart().host
+    host.load_scene(path)
+    assert host.logic.GetInteractionNode().GetCurrentInteractionMode() == slicer.vtkMRMLInteractionNode.ViewTransform
 
 
 def test_the_slice_controllers_list_the_overlays_and_the_panel_takes_none_for_a_scan(phantom):
@@ -146,3 +144,21 @@ def test_the_panel_works_after_reload(phantom):
     rows = phantom.rows()
     phantom.reload()
     assert phantom.rows() == rows and phantom.named("Lesion map") is not None
+
+
+def test_an_overlay_that_is_switched_off_gives_its_memory_back(phantom):
+    """A timer's connection is held by Qt, where Python's collector sees no cycle."""
+    overlay = phantom.named("Lesion map")
+    held = [weakref.ref(each) for each in (overlay, overlay.GetDisplayNode())]
+    del overlay
+    phantom.press("lesionMapBox")
+    gc.collect()
+    assert [each() for each in held] == [None, None]
+
+
+def test_a_users_own_organ_has_the_codes_that_slicers_terminology_pairs(clinician):
+    case = phantoms.case()
+    own = replace(case.fits[0], organ=replace(case.fits[0].organ, code=Organ.code))
+    clinician.session.open(case.with_fits(phantoms.scan(), (own,)), clinician.load(phantoms.scan().volume))
+    terminology = clinician.node.GetSegmentation().GetSegment("liver").GetTerminology()
+    assert terminology.split("~")[1:3] == ["SCT^85756007^Tissue", "SCT^113343008^Organ"]

@@ -11,6 +11,8 @@ _QT_VALUES = (sip.simplewrapper,)
 
 TIMERS = weakref.WeakSet()
 """Those that the module has made, so that a test can wait for what it has put off."""
+_SLOTS = weakref.WeakKeyDictionary()
+"""PythonQt holds each slot in C++ for as long as its sender lives, so a cycle through one is never collected."""
 
 
 def wrap(value):
@@ -60,10 +62,12 @@ class Signal:
         bound = getattr(real, name)
         # PyQt would otherwise choose between clicked() and clicked(bool) by trial.
         self._bound = bound[bool] if name == "clicked" else bound
+        self._real = real
         self._dropsArguments = signature is not None and signature.endswith("()")
 
     def connect(self, function):
         slot = _as_slot(function)
+        _SLOTS.setdefault(self._real, []).append(slot)
         self._bound.connect((lambda *_: slot()) if self._dropsArguments else slot)
         return True
 

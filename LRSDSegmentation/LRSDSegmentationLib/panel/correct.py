@@ -8,7 +8,7 @@ from lrsd.geometry.volume import Triple
 from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.geometry import toWorld
-from LRSDSegmentationLib.scene.overlays import DoubtSurface, Ring
+from LRSDSegmentationLib.scene.overlays import Ring, UncertaintySurface
 from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools import placing
 from LRSDSegmentationLib.tools.borderPoints import BorderPoints
@@ -21,7 +21,7 @@ class CorrectSection(Section):
     def __init__(self, ui: Ui, session: Session) -> None:
         super().__init__(ui, session, ui.correctMessage)
         self._points = BorderPoints(lambda points: self.attempt(lambda: self._refit(points)))
-        self._doubt, self._ring = DoubtSurface(), Ring()
+        self._uncertainty, self._ring = UncertaintySurface(), Ring()
         self._visited: list[Triple] = []
         self.onClick(ui.pointsButton, self._togglePlacing)
         self.onClick(ui.undoButton, lambda: self.result.undo())
@@ -40,14 +40,14 @@ class CorrectSection(Section):
             ui.undoButton.toolTip = _("Undo: {action}").format(action=log.done[-1].action) if log.done else ""
             ui.redoButton.toolTip = _("Redo: {action}").format(action=log.undone[0].action) if log.undone else ""
             if ui.doubtBox.checked:
-                self._doubt.show(result.case, result.parent, result.node)
+                self._uncertainty.show(result.case, result.parent, result.node)
             else:
-                self._doubt.clear()
+                self._uncertainty.clear()
         ui.pointsButton.checked = placing.isPlacing(self._points.node)
 
     def leave(self) -> None:
         self._points.clear()
-        self._doubt.clear()
+        self._uncertainty.clear()
         self._ring.clear()
         self._visited.clear()
 

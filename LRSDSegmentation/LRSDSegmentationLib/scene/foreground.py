@@ -34,7 +34,7 @@ class Foreground:
 
     def release(self) -> None:
         self._observer.removeObservers()
-        self._afterChange.cancel()
+        self._afterChange.close()
         self._lock(set())
         for composite, (volumeId, opacity) in self._covered.items():
             if composite.GetForegroundVolumeID() == self._id:

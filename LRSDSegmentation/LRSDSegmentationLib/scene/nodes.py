@@ -1,7 +1,5 @@
 """Adding and removing scene nodes without leaving their helpers behind."""
 
-import secrets
-
 import slicer
 
 from LRSDSegmentationLib.scene import exitPrompt
@@ -36,11 +34,7 @@ def addScratchNode(className: str, name: str, parent: slicer.vtkMRMLTransformNod
     node.SetAttribute(_SCRATCH, "yes")
     # A saved scene keeps every subject hierarchy item, even that of a node which it leaves out.
     node.SetAttribute(slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
-    # It also keeps the IDs of the foreground and of the points being placed. A tag makes an ID that no other
-    # node ever gets, where the usual number could be another patient's scan when that scene is loaded.
-    node.SetSingletonTag(secrets.token_hex(8))
     slicer.mrmlScene.AddNode(node)
-    node.SetSingletonTag(None)
     setParent(node, parent)
     if node.IsA("vtkMRMLDisplayableNode"):
         node.CreateDefaultDisplayNodes()

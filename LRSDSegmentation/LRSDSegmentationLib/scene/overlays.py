@@ -192,7 +192,7 @@ class Candidates(Overlay):
         self.node.SetAndObservePolyData(borderOf(regions))
 
 
-class DoubtSurface(Overlay):
+class UncertaintySurface(Overlay):
     """Takes the segmentation's place in the 3-D view."""
 
     _covered: slicer.vtkMRMLSegmentationNode = None
@@ -206,28 +206,28 @@ class DoubtSurface(Overlay):
     def show(self, case: Case, parent: Parent, segmentation: slicer.vtkMRMLSegmentationNode) -> None:
         if self._shows(case.surface(), parent):
             return
-        new = self._ensure("vtkMRMLModelNode", _("Doubt"), parent)
+        new = self._ensure("vtkMRMLModelNode", _("Uncertainty"), parent)
         self._covered = segmentation
         segmentation.SetAttribute(_COVERED, "yes")
         segmentation.GetDisplayNode().SetVisibility3D(False)
         surface = case.surface()
         mesh = polyDataOf(surface.vertices, surface.faces)
         uncertainty = numpy_support.numpy_to_vtk(surface.uncertainty, deep=True)
-        uncertainty.SetName("Doubt")
+        uncertainty.SetName("Uncertainty")
         mesh.GetPointData().SetScalars(uncertainty)
         self.node.SetAndObservePolyData(mesh)
         if new:
             display = self.node.GetDisplayNode()
             self._colour([0, 0.4, 1], [(0.85, 0.85, 0.85), (1, 0.8, 0.1), (0.9, 0, 0)])
-            display.SetActiveScalar("Doubt", vtk.vtkAssignAttribute.POINT_DATA)
+            display.SetActiveScalar("Uncertainty", vtk.vtkAssignAttribute.POINT_DATA)
             display.SetScalarRangeFlag(display.UseManualScalarRange)
             display.SetScalarRange(0, 1)
             display.SetScalarVisibility(True)
-            self._addLegend(_("Doubt"), "%.1f", 3)
+            self._addLegend(_("Uncertainty"), "%.1f", 3)
 
 
 def uncover(segmentation: slicer.vtkMRMLSegmentationNode) -> None:
-    """Show a segmentation in 3-D again. A scene may have been saved while the doubt took its place."""
+    """Show a segmentation in 3-D again. A scene may have been saved while its uncertainty took its place."""
     if segmentation.GetAttribute(_COVERED) and segmentation.GetDisplayNode() is not None:
         segmentation.RemoveAttribute(_COVERED)
         segmentation.GetDisplayNode().SetVisibility3D(True)

@@ -55,12 +55,9 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/atlas/training.py
   lrsd/batch/__init__.py
   lrsd/batch/finding.py
-  lrsd/batch/ledger.py
-  lrsd/batch/listing.py
   lrsd/batch/matching.py
   lrsd/batch/naming.py
   lrsd/batch/running.py
-  lrsd/batch/sheet.py
   lrsd/case/__init__.py
   lrsd/case/automatic.py
   lrsd/case/candidates.py
@@ -100,6 +97,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/evaluation/scoring.py
   lrsd/evaluation/summary.py
   lrsd/export/__init__.py
+  lrsd/export/batch_folder/__init__.py
+  lrsd/export/batch_folder/ledger.py
+  lrsd/export/batch_folder/listing.py
+  lrsd/export/batch_folder/sheet.py
   lrsd/export/dicom_seg.py
   lrsd/export/folder.py
   lrsd/export/hand_edits.py
@@ -210,6 +211,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/srdm/training.py
   lrsd/tools/__init__.py
   lrsd/tools/border/__init__.py
+  lrsd/tools/border/body_wall.py
   lrsd/tools/border/clicks.py
   lrsd/tools/border/features.py
   lrsd/tools/border/geodesic.py

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from slicer.i18n import tr as _
 
-from lrsd.batch.listing import list_results
 from lrsd.case.case import Case
 from lrsd.case.state import save_edits
 from lrsd.errors import ResultError
+from lrsd.export.batch_folder.listing import list_results
+from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.export.folder import is_result, read_result, update_result
 from LRSDSegmentationLib.scene.nodes import inScene
 from LRSDSegmentationLib.scene.result import Result
@@ -58,6 +59,7 @@ class Cohort:
 
         update_result(folder, ours)
         self._stored = edits
+        refresh_summary(folder)
 
     def close(self) -> None:
         self.save()

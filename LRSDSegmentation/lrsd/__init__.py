@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from lrsd.api import redo as redo
     from lrsd.api import segment as segment
     from lrsd.api import undo as undo
+    from lrsd.api import update_result as update_result
+    from lrsd.api import write_result as write_result
     from lrsd.batch.running import segment_folder as segment_folder
     from lrsd.case.case import Case as Case
     from lrsd.errors import LrsdError as LrsdError
     from lrsd.evaluation.running import evaluate as evaluate
     from lrsd.export.folder import read_result as read_result
-    from lrsd.export.folder import write_result as write_result
     from lrsd.runtime.executors import open_executor as open_executor
     from lrsd.settings import Settings as Settings
     from lrsd.training.cross_validation import cross_validate as cross_validate
@@ -43,7 +44,8 @@ _HOMES = {
     "segment_folder": "batch.running",
     "train": "training.workflow",
     "undo": "api",
-    "write_result": "export.folder",
+    "update_result": "api",
+    "write_result": "api",
 }
 __all__ = list(_HOMES)
 

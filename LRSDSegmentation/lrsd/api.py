@@ -1,6 +1,6 @@
 """One scan, from its file to a corrected and approved result. Every front end goes through these functions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from numbers import Real
@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from lrsd.case.case import Case
 from lrsd.case.edits import Status
 from lrsd.errors import InputError, ModelError, OrganNotFoundError, VoxelSizeError
-from lrsd.export.folder import update_result
+from lrsd.export import folder as result_folder
+from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.io.itk_files import volume_of
 from lrsd.io.key_file import check_key, write_key
@@ -107,6 +108,27 @@ def finish_searches(scan: Scan, searches: Sequence[Search], states: Sequence[Sea
         with _offering_others(search.model, [other.model for other in searches]):
             fits.append(search.finish(state))
     return _case(scan, fits, label)
+
+
+def write_result(case: Case, folder: str | Path, *, replace: bool = False) -> tuple[Path, ...]:
+    """Write all of a result's files, or none. If the folder lies in a batch, that batch's lists follow.
+
+    With `replace`, an earlier result gives way. Those of its files that were changed by hand are kept under new
+    names, such as `mask.edited-1.nii.gz`, which are returned.
+    """
+    kept = result_folder.write_result(case, folder, replace=replace)
+    refresh_summary(Path(folder))
+    return kept
+
+
+def update_result(folder: str | Path, change: Callable[[Case], Case]) -> Case:
+    """Read a result, change it and write it back, unless another program saves to the folder meanwhile.
+
+    >>> update_result("result", lambda case: case.with_threshold(30))  # doctest: +SKIP
+    """
+    case = result_folder.update_result(folder, change)
+    refresh_summary(Path(folder))
+    return case
 
 
 def correct(folder: str | Path, points: Iterable[ArrayLike]) -> Case:

@@ -10,8 +10,8 @@ import shutil
 
 from measuring import LRSD, parser, publish, timed
 
-from lrsd.batch.listing import list_cases
-from lrsd.batch.sheet import tally
+from lrsd.export.batch_folder.listing import list_cases
+from lrsd.export.batch_folder.sheet import tally
 from lrsd.runtime.tables import Table
 
 PARTS = 5

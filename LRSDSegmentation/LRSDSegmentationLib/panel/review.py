@@ -11,12 +11,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from lrsd.batch.listing import read_entry
 from lrsd.case.case import Case
 from lrsd.case.edits import Status
 from lrsd.case.measurements import Measurement
 from lrsd.errors import LrsdError
 from lrsd.export import folder as files
+from lrsd.export.batch_folder.listing import read_entry
+from lrsd.export.batch_folder.sheet import refresh_summary
 from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.cohort import Cohort
 from LRSDSegmentationLib.panel.section import Section, Ui, choosePath, showText, waitCursor
@@ -121,6 +122,7 @@ class ReviewSection(Section):
             return
         with waitCursor():
             kept = files.write_result(case, folder, replace=replace)
+            refresh_summary(folder)
         notes = [_("A file that was changed by hand is kept as {name}.").format(name=path.name) for path in kept]
         self.say("\n".join([_("Saved to {path}").format(path=folder), *notes]))
 

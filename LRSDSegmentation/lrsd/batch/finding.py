@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from lrsd.batch.ledger import LEDGER, TABLE
 from lrsd.errors import InputError
+from lrsd.export.batch_folder.ledger import LEDGER, TABLE
 from lrsd.export.folder import FILES, MASK, REPORT, STATE
 from lrsd.io.suffixes import looks_like_scan
 

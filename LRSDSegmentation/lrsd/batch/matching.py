@@ -8,9 +8,9 @@ from dataclasses import replace
 from glob import escape
 from pathlib import Path
 
-from lrsd.batch.ledger import LEDGER, SHEET, TABLE, Item, Ledger
-from lrsd.batch.listing import Entry, read_entry
 from lrsd.batch.naming import Source
+from lrsd.export.batch_folder.ledger import LEDGER, SHEET, TABLE, Item, Ledger
+from lrsd.export.batch_folder.listing import Entry, read_entry
 from lrsd.export.folder import is_result
 from lrsd.io.naming import case_label, is_code, unused_name
 from lrsd.organs import members

@@ -10,12 +10,12 @@ from typing import Any
 
 from lrsd import api
 from lrsd.batch.finding import find_scans
-from lrsd.batch.ledger import Ledger, read_ledger
-from lrsd.batch.listing import Entry
 from lrsd.batch.matching import match_results, stamp
 from lrsd.batch.naming import Source, named_sources
-from lrsd.batch.sheet import check_lists, summarise
 from lrsd.errors import InputError, LrsdError, ResultError, VoxelSizeError
+from lrsd.export.batch_folder.ledger import Ledger, read_ledger
+from lrsd.export.batch_folder.listing import Entry
+from lrsd.export.batch_folder.sheet import check_lists, summarise
 from lrsd.export.folder import check_target, is_result, write_result
 from lrsd.io.key_file import check_key, write_key
 from lrsd.io.naming import without_paths

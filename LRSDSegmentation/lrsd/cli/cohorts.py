@@ -10,7 +10,7 @@ from lrsd.cli.display import progress_bar
 from lrsd.settings import choose_settings
 
 if TYPE_CHECKING:
-    from lrsd.batch.listing import Entry
+    from lrsd.export.batch_folder.listing import Entry
 
 SOME_REFUSED = 3
 
@@ -61,14 +61,14 @@ def batch(
 
 def summarise(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A batch's output folder.")]) -> None:
     """Bring a batch's CSV and contact sheet up to date."""
-    from lrsd.batch import sheet
+    from lrsd.export.batch_folder import sheet
 
     _show(sheet.summarise(folder), folder)
 
 
 def _show(entries: "list[Entry]", folder: Path) -> None:
-    from lrsd.batch.ledger import SHEET, TABLE
-    from lrsd.batch.sheet import tally
+    from lrsd.export.batch_folder.ledger import SHEET, TABLE
+    from lrsd.export.batch_folder.sheet import tally
 
     for entry in entries:
         if entry.reasons and entry.status != "approved":

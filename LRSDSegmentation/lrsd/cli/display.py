@@ -66,7 +66,7 @@ def show_table(table: "Table") -> None:
 
 
 def show_case(case: "Case") -> None:
-    from lrsd.batch.sheet import describe
+    from lrsd.export.batch_folder.sheet import describe
     from lrsd.export.report import verdict_lines
 
     for line in (*map(describe, case.measurements()), *verdict_lines(case), *case.notes):

@@ -29,7 +29,7 @@ def demo(
     with progress_bar() as progress:
         from lrsd import api
         from lrsd.datasets.synthetic import synthetic_patient
-        from lrsd.export.folder import PREVIEW, check_target, write_result
+        from lrsd.export.folder import PREVIEW, check_target
         from lrsd.geometry.metrics import compare
         from lrsd.io.reading import write_volume
 
@@ -42,7 +42,7 @@ def demo(
             patient.scan, organ=organ, label="Synthetic patient", progress=part(progress, 0.2, _SEGMENTING_SHARE)
         )
         progress("Writing the result", _SEGMENTING_SHARE)
-        write_result(case, output, replace=replace)
+        api.write_result(case, output, replace=replace)
         write_volume(patient.scan, scan)
         scores = compare(case.mask(), patient.labels)
     show_case(case)
@@ -78,7 +78,7 @@ def segment(
     points = [options.point_of(text) for text in inside] if inside else None
     with progress_bar() as progress:
         from lrsd import api
-        from lrsd.export.folder import check_target, write_result
+        from lrsd.export.folder import check_target
         from lrsd.io.voxel_size import parse_voxel_size
 
         check_target(output, replace=replace)
@@ -96,7 +96,7 @@ def segment(
             progress=part(progress, 0.0, _SEGMENTING_SHARE),
         )
         progress("Writing the result", _SEGMENTING_SHARE)
-        kept = write_result(case, output, replace=replace)
+        kept = api.write_result(case, output, replace=replace)
     show_case(case)
     typer.echo(f"The result is in {output}.")
     for path in kept:

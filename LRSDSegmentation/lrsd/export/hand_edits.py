@@ -12,7 +12,7 @@ from lrsd.case.edits import Edit, Status
 from lrsd.case.structures import Structure, free_id, lesion_structure
 from lrsd.errors import ResultError
 from lrsd.export.segmentation_file import read_segmentation, segments_of
-from lrsd.geometry.regions import hull, reframe, same_region, union, without
+from lrsd.geometry.regions import hull, reframe, same_region, tight, union, without
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.reading import read_labels
 from lrsd.tools.inputs import checked_labels
@@ -131,22 +131,40 @@ def _read_lesions(path: Path, case: Case) -> Contents:
 
 
 def _read_segments(path: Path, case: Case) -> Contents:
-    grid, segments, statuses = read_segmentation(path, case.scan_grid, case.status)
-    _check_place(grid, case)
-    given = segments_of(case)
-    # An organ or a lesion that was made anew has another ID, and goes by its name.
-    present = {each.id for each in segments}
-    missing = {each.name: each.id for each in given if each.kind != "segment" and each.id not in present}
-    known = {each.id for each in given}
-    ids = {each.id: each.id if each.id in known else missing.pop(each.name, each.id) for each in segments}
+    saved, given = read_segmentation(path, case), segments_of(case)
+    _check_place(saved.grid, case)
+    ids = _ids_in_case(saved.segments, given)
     for organ in _organs(case):
         if organ.id not in ids.values():
             raise ResultError(f"It has no segment for the {organ.name.lower()}.")
-    returned = [identified(replace(each, id=ids[each.id]), given) for each in segments]
-    organs = [statuses[old.id] for old, new in zip(segments, returned, strict=True) if new.kind == "organ"]
-    was, now = (joint_status(side) for side in zip(*organs, strict=True))
-    # An approval that the file has merely carried along covers neither its edits nor later ones.
-    return returned, None if now == was else now
+    returned = [identified(replace(each, id=ids[each.id]), given) for each in saved.segments]
+    if not saved.is_current:
+        returned = _made_whole(returned, case)
+    organs = {organ.id for organ in _organs(case)}
+    status = joint_status(saved.statuses.get(name, saved.began_as) for name in ids if ids[name] in organs)
+    # An approval counts only if it was given in this copy, and to the result as it now stands.
+    is_stale = status == "approved" and saved.is_current is False
+    return returned, None if status == saved.began_as or is_stale else status
+
+
+def _ids_in_case(segments: Sequence[Structure], given: Sequence[Structure]) -> dict[str, str]:
+    """An organ or a lesion that was made anew has another ID, and goes by its name."""
+    present, known = {each.id for each in segments}, {each.id for each in given}
+    missing = {each.name: each.id for each in given if each.kind != "segment" and each.id not in present}
+    return {each.id: each.id if each.id in known else missing.pop(each.name, each.id) for each in segments}
+
+
+def _made_whole(returned: list[Structure], case: Case) -> list[Structure]:
+    """A viewer that stayed open still has the holes that its brush cut under the user's segments."""
+    own = {each.id for each in case.corrections.structures}
+    covered = union(case.scan_grid, [each.region for each in returned if each.id in own])
+    whole = {each.id: each.region for each in case.structures() if each.id not in own}
+
+    def mended(structure: Structure) -> Structure:
+        under = tight(covered.with_array(covered.array & reframe(whole[structure.id], covered.grid).array))
+        return replace(structure, region=union(case.scan_grid, [structure.region, under]))
+
+    return [mended(each) if each.id in whole and covered.array.any() else each for each in returned]
 
 
 def _check_place(grid: Grid, case: Case) -> None:

@@ -1,6 +1,7 @@
 """Slicer's `.seg.nrrd`: one segment for each structure, with its name, colour, terminology and the case's status."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -17,9 +18,26 @@ from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.itk_files import write_image
 from lrsd.io.segments import read_segments
 
-_STATUS_TAG, _WRITTEN_STATUS_TAG, _TERMINOLOGY_TAG = "Segmentation.Status", "LRSD.WrittenStatus", "TerminologyEntry"
+_STATUS_TAG, _TERMINOLOGY_TAG = "Segmentation.Status", "TerminologyEntry"
+_WRITTEN_TAG = "LRSD.Written"
+"""The case's status and its number of edits. Slicer keeps tags, so this tells which writing a saved file began as."""
 _STATUS_WORDS: dict[Status, str] = {"unreviewed": "inprogress", "approved": "completed", "flagged": "flagged"}
 _MARGIN_MM = 5.0
+
+
+@dataclass(frozen=True)
+class SavedSegmentation:
+    """A case's file as another program has saved it."""
+
+    grid: Grid
+    segments: list[Structure]
+    """Each as one of the user's own."""
+    statuses: dict[str, Status]
+    """By ID, of the segments that have one."""
+    began_as: Status
+    """The status that it was written with."""
+    is_current: bool | None
+    """Whether it began as the latest writing. None if it does not say."""
 
 
 def segments_of(case: Case) -> list[Structure]:
@@ -46,30 +64,31 @@ def write_segmentation(case: Case, path: Path) -> None:
     image.SetDirection(grid.direction)
     header = _geometry_fields(grid, case.scan_grid)
     for number, each in enumerate(segments):
-        fields = _segment_fields(each, *places[each.id], grid, case.status)
+        fields = _segment_fields(each, *places[each.id], grid, case)
         header |= {f"Segment{number}_{name}": _ascii(text) for name, text in fields.items()}
     write_image(image, path, header)
 
 
-def read_segmentation(
-    path: Path, lattice: Grid, written_status: Status
-) -> tuple[Grid, list[Structure], dict[str, tuple[Status, Status]]]:
-    """The file's grid, its segments on `lattice`, and each one's status as it was written and as it is now.
-
-    `written_status` stands in where a program has dropped the tags.
-    """
+def read_segmentation(path: Path, case: Case) -> SavedSegmentation:
     layers, found = read_segments(path)
     words = {word: status for status, word in _STATUS_WORDS.items()}
-    segments, statuses = [], {}
+    segments, statuses, written = [], {}, ""
     for each in found:
         layer, name = layers[each.layer], unquote(each.id or each.name)
         tags = dict(tag.partition(":")[::2] for tag in unquote(each.tags).split("|"))
-        region = on_lattice(layer.with_array(layer.array == each.values[0]), lattice)
+        region = on_lattice(layer.with_array(layer.array == each.values[0]), case.scan_grid)
         terminology = terminology_of(tags.get(_TERMINOLOGY_TAG, ""))
         segments.append(Structure(name, "segment", unquote(each.name), each.colour, terminology, region))
-        was = words.get(tags.get(_WRITTEN_STATUS_TAG, ""), written_status)
-        statuses[name] = was, words.get(tags[_STATUS_TAG], "unreviewed") if _STATUS_TAG in tags else was
-    return layers[0].grid, segments, statuses
+        written = written or tags.get(_WRITTEN_TAG, "")
+        if _STATUS_TAG in tags:
+            statuses[name] = words.get(tags[_STATUS_TAG], "unreviewed")
+    began_as = next((status for status in _STATUS_WORDS if written.startswith(status)), case.status)
+    is_current = written == _writing(case) if written else None
+    return SavedSegmentation(layers[0].grid, segments, statuses, began_as, is_current)
+
+
+def _writing(case: Case) -> str:
+    return f"{case.status} {len(case.log.done)}"
 
 
 def _layers(segments: Sequence[Structure]) -> list[list[Structure]]:
@@ -97,10 +116,10 @@ def _geometry_fields(crop: Grid, scan: Grid) -> dict[str, str]:
     }
 
 
-def _segment_fields(segment: Structure, layer: int, value: int, crop: Grid, status: Status) -> dict[str, str]:
+def _segment_fields(segment: Structure, layer: int, value: int, crop: Grid, case: Case) -> dict[str, str]:
     tags = {_TERMINOLOGY_TAG: terminology_entry(segment.terminology)}
     if segment.kind != "segment":
-        tags |= {_STATUS_TAG: _STATUS_WORDS[status], _WRITTEN_STATUS_TAG: _STATUS_WORDS[status]}
+        tags |= {_STATUS_TAG: _STATUS_WORDS[case.status], _WRITTEN_TAG: _writing(case)}
     fields = {
         "ID": segment.id,
         "Name": segment.name or segment.id,

@@ -17,8 +17,9 @@ from lrsd.case.log import EditLog
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import union
 from lrsd.geometry.volume import Triple, Volume
-from lrsd.tools.border.clicks import Corrector, is_met
-from lrsd.tools.inputs import checked_point, point_text
+from lrsd.tools.border.body_wall import is_beyond_body_wall
+from lrsd.tools.border.clicks import Corrector, is_met, value_at
+from lrsd.tools.inputs import checked_point, misplaced, point_text
 
 if TYPE_CHECKING:
     from lrsd.case.case import Case
@@ -37,6 +38,9 @@ def set_points(case: Case, points: Iterable[ArrayLike]) -> Edit:
     if wanted == case.points:
         return Edit("Set border points", {}, ())
     new = tuple(point for point in wanted if point not in case.points)
+    for point in new:
+        if not value_at(case.mask(), point) and is_beyond_body_wall(case.ct, point, _nearest_landmark(case, point)):
+            raise misplaced(point, "beyond the body wall or outside the skin")
     change, mask = _clicked(case.automatic, case.corrections, wanted)
     for click in change.clicks:
         if click.point in new and not is_met(click, mask):
@@ -92,6 +96,11 @@ def _clicked(
         clicks.append(click)
     corrections.lay_over(mask)
     return BorderPoints(points, tuple(click for click in clicks if click is not known.get(click.point))), mask
+
+
+def _nearest_landmark(case: Case, point: Triple) -> np.ndarray:
+    landmarks = np.vstack([fit.landmarks for fit in case.fits])
+    return landmarks[np.linalg.norm(landmarks - point, axis=1).argmin()]
 
 
 def _touch(one: Click, other: Click) -> bool:

@@ -98,7 +98,7 @@ def _erased(old: Structure, new: Structure, grown: Sequence[Structure], inner: S
 
     By default, Segment Editor's brush erases all other segments under it. Nobody who paints a tumour means to cut it
     out of its organ, so what lies under a segment that has `grown` is spared. So is a stroke within one of the `inner`
-    segments, which leaves that segment as it was. Subtracting the whole of such a segment does count.
+    segments, which leaves that segment as it was. Subtracting the whole of a user's own segment does count.
     """
     if same_region(old.region, new.region):
         return union(old.region.grid, [])
@@ -106,7 +106,7 @@ def _erased(old: Structure, new: Structure, grown: Sequence[Structure], inner: S
     for each in grown:
         lost = without(lost, each.region)
     for each in inner:
-        if intersects(lost, each.region) and intersects(new.region, each.region):
+        if intersects(lost, each.region) and (each.kind == "lesion" or intersects(new.region, each.region)):
             strokes, _ = ndimage.label(lost.array)
             beyond = np.setdiff1d(strokes[~reframe(each.region, lost.grid).array], 0)
             lost = tight(lost.with_array(np.isin(strokes, beyond)))

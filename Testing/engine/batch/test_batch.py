@@ -9,10 +9,10 @@ import pytest
 
 import lrsd
 from lrsd import api
-from lrsd.batch.ledger import Item, Ledger
-from lrsd.batch.listing import list_results
-from lrsd.batch.sheet import summarise
 from lrsd.errors import ResultError
+from lrsd.export.batch_folder.ledger import Item, Ledger
+from lrsd.export.batch_folder.listing import list_results
+from lrsd.export.batch_folder.sheet import summarise
 from lrsd.io.reading import write_volume
 from lrsd.model.files import load_models
 from lrsd.runtime import executors

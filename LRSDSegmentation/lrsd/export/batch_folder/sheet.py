@@ -7,19 +7,20 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from lrsd.batch.ledger import SHEET, TABLE
-from lrsd.batch.listing import Entry, list_cases
 from lrsd.case.measurements import Measurement
-from lrsd.errors import ResultError
+from lrsd.errors import LrsdError, ResultError
+from lrsd.export.batch_folder.ledger import SHEET, TABLE
+from lrsd.export.batch_folder.listing import Entry, list_cases
 from lrsd.export.folder import PAGE, PREVIEW
 from lrsd.runtime.files import replacing
 from lrsd.runtime.tables import Cell, Table
 
 _FIGURES = (
     *("organ", "volume_ml", "incomplete", "mean_hu"),
-    *("candidate_count", "candidate_ml", "lesion_count", "lesion_ml", "burden_percent"),
+    *("candidate_count", "candidate_ml", "lesion_count", "lesion_ml", "burden_percent", "burden_assessed"),
 )
 _COLUMNS = ("case", "verdict", "status", *_FIGURES, "reasons", "folder")
+_VERSION_1_HEADING = ",".join(name for name in _COLUMNS if name != "burden_assessed")
 _TITLE = "<title>Segmented scans</title>"
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5em; color: #1b1f23; background: #f5f6f8 }
@@ -48,17 +49,39 @@ def summarise(folder: Path | str) -> list[Entry]:
     return entries
 
 
+def refresh_summary(result: Path) -> None:
+    """After a change to a result, bring the CSV and the sheet beside it up to date, if it has them."""
+    folder = result.resolve().parent
+    try:
+        lists = _own_lists(folder)
+        if lists and all(lists.values()):
+            summarise(folder)
+    except (OSError, LrsdError) as cause:
+        raise ResultError(
+            f"The result is saved, but {folder / TABLE} is out of date: {cause}. Close programs that have it open, "
+            "and run `lrsd summarise`."
+        ) from cause
+
+
 def check_lists(folder: Path) -> None:
-    """Refuse to replace a file that has the name of one of the two lists, and does not begin as they do."""
-    for name, mark in ((TABLE, ",".join(_COLUMNS)), (SHEET, _TITLE)):
-        if (folder / name).exists():
+    """Refuse to replace a file of the user's that has the name of one of the two lists."""
+    for name, is_ours in _own_lists(folder).items():
+        if not is_ours:
+            raise ResultError(
+                f"{folder} already holds a {name} of your own, which would be replaced. "
+                "Rename it, or choose another folder."
+            )
+
+
+def _own_lists(folder: Path) -> dict[str, bool]:
+    """For each list that exists, whether it begins as ours do."""
+    found = {}
+    for name, marks in ((TABLE, {",".join(_COLUMNS), _VERSION_1_HEADING}), (SHEET, {_TITLE})):
+        if (folder / name).is_file():
             with (folder / name).open("rb") as file:
                 start = file.read(1024).decode(errors="replace")
-            if not any(line.lstrip("\ufeff") == mark for line in start.splitlines()):
-                raise ResultError(
-                    f"{folder} already holds a {name} of your own, which would be replaced. "
-                    "Rename it, or choose another folder."
-                )
+            found[name] = any(line.lstrip("\ufeff") in marks for line in start.splitlines())
+    return found
 
 
 def tally(entries: Sequence[Entry]) -> str:
@@ -111,4 +134,4 @@ def describe(organ: Measurement) -> str:
     parts.append(f"lesion candidates: {organ.candidate_count} ({organ.candidate_ml:.1f} ml)")
     if organ.lesion_count:
         parts.append(f"accepted lesions: {organ.lesion_count} ({organ.lesion_ml:.1f} ml)")
-    return "; ".join(parts)
+    return "; ".join([*parts, f"burden: {organ.burden_text}"])

@@ -1,14 +1,15 @@
 """The cases in a batch folder as they now stand, in the order in which to review them."""
 
 import json
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lrsd.batch.ledger import read_ledger
 from lrsd.case.measurements import Measurement
 from lrsd.errors import ResultError
-from lrsd.export.folder import REPORT, is_result
+from lrsd.export.batch_folder.ledger import read_ledger
+from lrsd.export.folder import REPORT, edited_files, is_result, read_result
 from lrsd.runtime.transaction import settle
 
 
@@ -53,7 +54,24 @@ def list_cases(folder: Path | str) -> list[Entry]:
 
 
 def read_entry(folder: Path) -> Entry:
-    """From the report alone, so that a thousand cases list at once."""
+    """A result as it now stands. It is opened only if it was edited by hand since its report was written."""
+    entry = _reported(folder)
+    if not entry.organs:
+        return entry
+    try:
+        if not edited_files(folder):
+            return entry
+        case = read_result(folder)
+    except (OSError, ResultError) as refusal:
+        reason = str(refusal).replace(f"{folder}{os.sep}", "")
+        return replace(entry, verdict="doubtful", reasons=(reason,), status="unreviewed")
+    verdict = case.verdict
+    return replace(
+        entry, verdict=verdict.level, reasons=verdict.reasons, status=case.status, organs=case.measurements()
+    )
+
+
+def _reported(folder: Path) -> Entry:
     try:
         settle(folder, REPORT)
         report = json.loads((folder / REPORT).read_bytes())

@@ -116,6 +116,7 @@ def test_an_unforeseen_error_fails_one_scan_and_is_not_quoted(root, again, monke
         raise RuntimeError("Doe^Jane")
 
     monkeypatch.setattr(api, "segment", fail)
+    write_volume(phantom(seed=11), root / "scans" / "broken.nii")
     entries = again()
     assert "RuntimeError" in entries["broken"].reasons[0] and "Jane" not in entries["broken"].reasons[0]
     assert all(entries[label].folder for label in GOOD)

@@ -95,6 +95,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/evaluation/__init__.py
   lrsd/evaluation/running.py
   lrsd/evaluation/scoring.py
+  lrsd/evaluation/simulated_user.py
   lrsd/evaluation/summary.py
   lrsd/export/__init__.py
   lrsd/export/batch_folder/__init__.py
@@ -231,6 +232,11 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/augmentation.py
   lrsd/training/bundled.py
   lrsd/training/cascade.py
+  lrsd/training/clicks/__init__.py
+  lrsd/training/clicks/__main__.py
+  lrsd/training/clicks/labelled_results.py
+  lrsd/training/clicks/perturbation.py
+  lrsd/training/clicks/samples.py
   lrsd/training/cross_validation.py
   lrsd/training/landmarks.py
   lrsd/training/masses.py

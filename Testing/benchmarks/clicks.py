@@ -1,4 +1,4 @@
-"""A simulated user clicks the true border at the worst error, five times a case. Also: does doubt predict the error?
+"""A simulated user clicks the true border at the worst error, five times a case. Does uncertainty predict it?
 
     python Testing/benchmarks/clicks.py DATASET [--organ liver] [--model FILE | --cross-validate CACHE]
 
@@ -19,9 +19,9 @@ from sklearn.metrics import roc_auc_score
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lrsd.errors import ResultError
+from lrsd.evaluation.simulated_user import Errors
 from lrsd.geometry.metrics import compare
-from support.labelled_results import held_out_results, results_on
-from support.simulated_user import Errors
+from lrsd.training.clicks.labelled_results import held_out_results, results_on
 
 CLICKS = 5
 WRONG_MM = 5.0
@@ -50,10 +50,10 @@ def clicked(case, value, truth):
     return case, msd, seconds
 
 
-def doubt_figures(case, value, truth):
-    """Doubt's AUC for errors over 5 mm, its rank correlation with the error, and how often spots are near one."""
+def uncertainty_figures(case, value, truth):
+    """Uncertainty's AUC for errors over 5 mm, its rank correlation with the error, and how often spots are near one."""
     surface, errors = case.surface(), Errors.between(organ_of(case, value), truth)
-    vertices, doubt = surface.vertices[surface.values == value], surface.uncertainty[surface.values == value]
+    vertices, uncertainty = surface.vertices[surface.values == value], surface.uncertainty[surface.values == value]
     # Each error, of either direction, is charged to the nearest place on the result's surface.
     mm = errors.mm[KDTree(errors.places).query(vertices)[1]]
     np.maximum.at(mm, KDTree(vertices).query(errors.places)[1], errors.mm)
@@ -65,29 +65,29 @@ def doubt_figures(case, value, truth):
     hits, by_chance = (
         np.mean(near.query(points)[0] < SPOT_MM) if len(points) else np.nan for points in (spots, vertices[::50])
     )
-    return roc_auc_score(wrong, doubt), spearmanr(doubt, mm).statistic, hits, by_chance
+    return roc_auc_score(wrong, uncertainty), spearmanr(uncertainty, mm).statistic, hits, by_chance
 
 
 def run(results):
-    print(
-        "| Case | Jaccard | after | MSD, mm, after 0 to 5 clicks | Doubt AUC | Slowest click, s |\n" + "|---" * 6 + "|"
-    )
+    print("| Case | Jaccard | after | MSD, mm, after 0 to 5 clicks | AUC | Slowest click, s |\n" + "|---" * 6 + "|")
     rows = []
     for name, case, value, truth in results:
         after, msd, seconds = clicked(case, value, truth)
         jaccards = [compare(organ_of(each, value), truth).jaccard for each in (case, after)]
-        doubt = doubt_figures(case, value, truth)
-        rows.append((jaccards, msd, doubt, seconds))
+        uncertainty = uncertainty_figures(case, value, truth)
+        rows.append((jaccards, msd, uncertainty, seconds))
         steps = " ".join(f"{mm:.1f}" for mm in msd)
-        print(f"| {name} | {jaccards[0]:.2f} | {jaccards[1]:.2f} | {steps} | {doubt[0]:.2f} | {max(seconds):.2f} |")
-    jaccards, msd, doubt, seconds = map(np.array, zip(*rows, strict=True))
+        print(
+            f"| {name} | {jaccards[0]:.2f} | {jaccards[1]:.2f} | {steps} | {uncertainty[0]:.2f} | {max(seconds):.2f} |"
+        )
+    jaccards, msd, uncertainty, seconds = map(np.array, zip(*rows, strict=True))
     cut, lowered = 1 - msd[:, -1].mean() / msd[:, 0].mean(), np.sum(jaccards[:, 1] < jaccards[:, 0])
     print(f"\nMean MSD {msd[:, 0].mean():.1f} to {msd[:, -1].mean():.1f} mm, a cut of {cut:.0%}.")
     print("Mean Jaccard {:.2f} to {:.2f},".format(*jaccards.mean(axis=0)), f"lower in {lowered} of {len(rows)} cases.")
     print(f"A click with its figures and surface: median {np.median(seconds):.2f} s, slowest {seconds.max():.2f} s.")
     print(
-        "Doubt: AUC {:.2f} for errors over 5 mm, Spearman {:.2f}. Of the first three spots {:.0%} lie within 15 mm of "
-        "such an error, against {:.0%} of the surface.".format(*np.nanmean(doubt, axis=0))
+        "Uncertainty: AUC {:.2f} for errors over 5 mm, Spearman {:.2f}. Of the first three spots {:.0%} lie within "
+        "15 mm of such an error, against {:.0%} of the surface.".format(*np.nanmean(uncertainty, axis=0))
     )
     return cut >= 0.4 and not lowered
 

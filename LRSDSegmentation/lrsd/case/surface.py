@@ -15,6 +15,8 @@ from lrsd.pipeline.fit import Fit
 _VOXEL_MM = 1.5
 _CHECKED_MM = 15.0
 """A border point clears the uncertainty this far around it."""
+_REDRAWN_MM = 8.0
+"""And this far around the voxels that it changed: the fit's uncertainty was that of a border which has gone."""
 _SPOTS_APART_MM = 30.0
 _LEAST_SPOT_UNCERTAINTY = 0.15
 _MOST_SPOTS = 10
@@ -46,10 +48,11 @@ def build_surface(organs: Sequence[Volume], fits: Sequence[Fit], clicks: Sequenc
     for value, (organ, fit) in enumerate(zip(organs, fits, strict=True), 1):
         vertices, faces = _contour(organ)
         uncertainty = fit.uncertainty[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
-        points = np.array([click.point for click in clicks if click.value == value])
+        own = [click for click in clicks if click.value == value]
+        points = np.array([click.point for click in own])
         if len(points) and len(vertices):
             vertices = _through(vertices, points, max(organ.grid.spacing))
-            uncertainty *= 1 - np.exp(-np.square(KDTree(points).query(vertices)[0] / _CHECKED_MM))
+            uncertainty *= _away(vertices, points, _CHECKED_MM) * _away(vertices, _changed_places(own), _REDRAWN_MM)
         parts.append((vertices, faces + first, uncertainty, np.full(len(vertices), value, np.uint8)))
         first += len(vertices)
     return Surface(*map(np.concatenate, zip(*parts, strict=True)))
@@ -64,6 +67,18 @@ def doubtful_spots(surface: Surface) -> tuple[Spot, ...]:
         spots.append(Spot(triple(surface.vertices[peak]), float(left[peak]), int(surface.values[peak])))
         left[np.linalg.norm(surface.vertices - surface.vertices[peak], axis=1) < _SPOTS_APART_MM] = 0
     return tuple(spots)
+
+
+def _away(vertices: np.ndarray, places: np.ndarray, reach_mm: float) -> np.ndarray:
+    """From 0 at the places to 1 well beyond their reach."""
+    distance = KDTree(places).query(vertices, eps=0.1, distance_upper_bound=3 * reach_mm)[0]
+    return 1 - np.exp(-np.square(distance / reach_mm))
+
+
+def _changed_places(clicks: Sequence[Click]) -> np.ndarray:
+    """A sample of the voxels that the clicks added or removed."""
+    parts = [(part.grid, np.argwhere(part.array)) for click in clicks for part in (click.added, click.removed)]
+    return np.vstack([grid.points(voxels[:: len(voxels) // 4000 + 1]) for grid, voxels in parts])
 
 
 def _contour(organ: Volume) -> tuple[np.ndarray, np.ndarray]:

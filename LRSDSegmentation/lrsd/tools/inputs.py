@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import on_lattice
 from lrsd.geometry.volume import Triple, Volume, triple
-from lrsd.io.itk_files import volume_of
 from lrsd.pipeline.fit import CROP_MARGIN_MM
 
 if TYPE_CHECKING:
@@ -44,7 +43,9 @@ def point_text(point: Triple) -> str:
 def checked_labels(case: Case, labels: Volume | sitk.Image) -> Volume:
     """The non-zero part of a label map, on the scan's voxels."""
     if isinstance(labels, sitk.Image):
-        labels = volume_of(labels)
+        if labels.GetDimension() != 3 or labels.GetNumberOfComponentsPerPixel() != 1:
+            raise ResultError("A mask is a 3-D image with one value a voxel. Give one volume, or one layer.")
+        labels = Volume.of(labels)
     if not isinstance(labels, Volume):
         raise ResultError(
             f"A mask is a SimpleITK image or one of a case's volumes, not a {type(labels).__name__}. For an array on "

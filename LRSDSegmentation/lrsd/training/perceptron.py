@@ -33,9 +33,16 @@ def train_perceptron(rows: Sequence[Rows], seed: int) -> Perceptron:
             classifier.set_params(learning_rate_init=rate, random_state=10 * seed + number).fit(
                 features, labels, importance
             )
+    return perceptron_of(classifier.coefs_, classifier.intercepts_, centre, spread)
+
+
+def perceptron_of(
+    coefficients: Sequence[np.ndarray], intercepts: Sequence[np.ndarray], centre: np.ndarray, spread: np.ndarray
+) -> Perceptron:
+    """scikit-learn's layers, with the standardisation of the features folded into the first."""
     # Weight decay leaves denormal numbers, which would slow every product.
-    weights = [np.ascontiguousarray(np.where(np.abs(layer) < 1e-8, 0, layer).T) for layer in classifier.coefs_]
-    biases = list(classifier.intercepts_)
+    weights = [np.ascontiguousarray(np.where(np.abs(layer) < 1e-8, 0, layer).T) for layer in coefficients]
+    biases = list(intercepts)
     weights[0] /= spread
     biases[0] = biases[0] - weights[0] @ centre
     return Perceptron(tuple(weights), tuple(biases))

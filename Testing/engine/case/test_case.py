@@ -259,12 +259,3 @@ def test_a_damaged_state_is_refused_or_can_be_worked_on():
         else:
             assert report(loaded)["volume_ml"] > 0
     assert refused > FUZZ_ROUNDS / 2
-
-
-def test_a_point_reaches_the_far_side_of_a_large_missed_mass_and_no_further():
-    wide = Grid.around(np.array([[-80.0, -60, -50], [200, 60, 50]]), 3.0)
-    case = Case.of(phantoms.scan(wide), [phantoms.fit()], "Wide")
-    mask = case.with_points([(130, 0, 0)]).mask()
-    assert mask.grid.points(np.argwhere(mask.array))[:, 0].max() == pytest.approx(130, abs=3)
-    with pytest.raises(ResultError, match="more than 90 mm from the organ"):
-        case.with_points([(170, 0, 0)])

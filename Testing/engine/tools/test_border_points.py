@@ -6,9 +6,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage, sparse
 
+from lrsd.case.case import Case
 from lrsd.errors import ResultError
 from lrsd.geometry.metrics import compare
-from lrsd.geometry.volume import Grid
+from lrsd.geometry.volume import Grid, Volume
+from lrsd.io.scan import Scan
 from lrsd.tools.border.geodesic import Paths
 from lrsd.tools.border.shape_refit import landmarks_through
 from support import phantoms
@@ -48,7 +50,16 @@ def changed_places(one, other):
     return one.scan_grid.points(np.argwhere(whole(one) != whole(other)))
 
 
-@pytest.mark.parametrize(("fault", "point"), [("leak", TIP), ("leak", (48.7, 7.0, 5.0)), ("lobe", LOBE_TIP)])
+@pytest.mark.parametrize(
+    ("fault", "point"),
+    [
+        ("leak", TIP),
+        ("leak", (48.7, 7.0, 5.0)),
+        ("lobe", LOBE_TIP),
+        ("lobe", (-46.4, 15.0, 0.0)),
+        ("lobe", (-46.4, 0.0, -13.4)),
+    ],
+)
 def test_one_click_fixes_a_whole_leak_or_lobe_and_nothing_far_from_it(cases, fault, point):
     case = cases[fault].with_points([point])
     before, after = (compare(each.mask(), phantoms.truth()) for each in (cases[fault], case))
@@ -58,12 +69,25 @@ def test_one_click_fixes_a_whole_leak_or_lobe_and_nothing_far_from_it(cases, fau
     assert np.linalg.norm(changed_places(case, cases[fault]) - point, axis=1).max() < 55
 
 
-def test_a_click_at_the_side_of_a_lobe_takes_in_most_of_it_and_a_second_the_rest(cases):
-    once = cases["lobe"].with_points([(-46.4, 15.0, 0.0)])
-    twice = once.with_points([*once.points, (-46.4, -15.0, 0.0)])
-    before, first, second = (compare(each.mask(), phantoms.truth()) for each in (cases["lobe"], once, twice))
-    assert first.voe < before.voe / 3
-    assert second.msd < 6
+def in_a_body():
+    """The phantom with a missed mass that reaches x = 110, within a wall of muscle, 20 mm of fat and then air."""
+    grid = Grid.around(np.array([[-100.0, -110, -50], [170, 110, 50]]), 2.0)
+    hu, points = phantoms.scan(grid).volume.array.copy(), grid.points()
+    hu[ball(grid, (80, 0, 0), 30)] = 60
+    outward = np.maximum(np.abs(points[..., 0] - 30) - 90, np.abs(points[..., 1]) - 50)
+    for start, level in ((0, 45), (8, -100), (28, -1000)):
+        hu[outward > start] = level
+    return Case.of(Scan(Volume(hu, grid)), [phantoms.fit()], "Body")
+
+
+def test_a_point_beyond_the_body_wall_is_refused_and_a_farther_one_on_a_mass_is_not():
+    case = in_a_body()
+    for mistyped in ((0, 68, 0), (0, -95, 10), (-75, 0, 0), (-95, 30, -10)):
+        with pytest.raises(ResultError, match="beyond the body wall or outside the skin"):
+            case.with_points([mistyped])
+    assert mm_to_border(case.with_points([(110, 0, 0)]), (110, 0, 0)) <= 1
+    with pytest.raises(ResultError, match="more than 90 mm from the organ"):
+        case.with_points([(165, 0, 0)])
 
 
 directions = st.tuples(*[st.floats(-1, 1)] * 3).filter(lambda direction: np.linalg.norm(direction) > 0.3)
@@ -130,7 +154,7 @@ def test_the_doubtful_spot_is_at_the_leak_until_a_point_settles_it(cases):
     spot = cases["leak"].doubtful_spots()[0]
     assert spot.point[0] > 45
     assert spot.doubt > 0.9
-    assert all(later.doubt < spot.doubt / 2 for later in cases["leak"].with_points([TIP]).doubtful_spots())
+    assert all(later.doubt < 0.4 for later in cases["leak"].with_points([TIP]).doubtful_spots())
 
 
 def test_the_shape_model_moves_a_neighbourhood_along_its_modes():

@@ -16,7 +16,7 @@ from lrsd.pipeline.fit import Fit
 from lrsd.pipeline.refinement import border_score
 from lrsd.tools.border.neighbourhood import Neighbourhood
 from lrsd.tools.border.pinning import border_faces, bridge, pin
-from lrsd.tools.border.refit import Refit, beside, learned_odds, outgrows, reaching
+from lrsd.tools.border.refit import Refit, beside, learned_logits, outgrows, reaching
 
 _SEAM_MM = 6.0
 _SAME_POINT_MM = 1.0
@@ -50,7 +50,7 @@ class Corrector:
         fit, organ = self.fits[value - 1], mask.with_array(mask.array == value)
         for wide in (False, True):
             around = Neighbourhood.of(organ, self.ct, fit, point, held, gap, not value_at(organ, point), wide)
-            own, *others = sides = [(side, learned_odds(side, held)) for side in around.sides()]
+            own, *others = sides = [(side, learned_logits(side, held)) for side in around.sides()]
             if not any(outgrows(*side) for side in sides):
                 break
         extras = [refit for side in (sides if met else others) if (refit := beside(*side, held))]
@@ -67,7 +67,7 @@ class Corrector:
             refits = extras if met and not passage else [*extras, reaching(*own, held, passage)]
             score = self._score(refits, old, fit, point)
             pin(score, point)
-            new = self._tidy(old, score, locked, held)
+            new = self._cleaned(old, score, locked, held)
             if len(border_faces(new, point)):
                 break
         _meet(new, [point, *held], locked)
@@ -75,7 +75,7 @@ class Corrector:
         return Click(point, value, tight(new.with_array(added)), tight(new.with_array(removed)))
 
     def _score(self, refits: Sequence[Refit], old: Volume, fit: Fit, point: Triple) -> Volume:
-        """The fine finish of refits. It fades into the old border, which stays as it is to the voxel."""
+        """The refinement of refits. It fades into the old border, which stays as it is to the voxel."""
         lattice = refits[0].turning.grid
         seam = max(_SEAM_MM, 3 * lattice.spacing[0])
         extent = np.vstack([point, *(tight(refit.turning).grid.corners for refit in refits)])
@@ -89,10 +89,10 @@ class Corrector:
             share = resample(turning.with_array(np.clip(2 - 2 * away / seam, 0, 1)), ct.grid, fill=0.0).array
             # Each refit only adds, or only removes.
             share *= was != refit.adding
-            score += share * (border_score(refit.evidence, ct, fit.organ).array - score)
+            score += share * (border_score(refit.logits, ct, fit.organ).array - score)
         return ct.with_array(score)
 
-    def _tidy(self, old: Volume, score: Volume, locked: Volume, held: Sequence[Triple]) -> Volume:
+    def _cleaned(self, old: Volume, score: Volume, locked: Volume, held: Sequence[Triple]) -> Volume:
         """The organ with the border of `score`, without what that cuts off, and with no cavity."""
         cut = old.with_array(old.array.copy())
         source, target = overlap(score.grid, cut.grid)

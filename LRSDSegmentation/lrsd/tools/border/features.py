@@ -11,7 +11,7 @@ _BINS = 48
 
 
 def features_of(around: Neighbourhood) -> np.ndarray:
-    """`[features, judged voxels]`: where a voxel lies, what it looks like, and what the fit makes of it."""
+    """`[features, free voxels]`: where a voxel lies, what it looks like, and what the fit makes of it."""
     gap, image = around.span, around.calm_image
     scale = gap + 6
     blurs = [around.blurred(around.turned, sigma) for sigma in (2 + gap / 4, 4 + gap / 2, 9 + gap)]
@@ -36,7 +36,7 @@ def features_of(around: Neighbourhood) -> np.ndarray:
     costs = [_squashed(around.paths.cost_from(seed)) for seed in seeds]
 
     # A border that lies on an edge, and that the classifier was sure of, is likely to stay.
-    rough, unsure = _squashed(3 * around.blurred(edges, 3.0)), around.blurred(1 - np.abs(around.evidence), 4.0)
+    rough, unsure = _squashed(3 * around.blurred(edges, 3.0)), around.blurred(1 - np.abs(around.logits), 4.0)
     at_border = [volume[around.foot] for volume in (rough, unsure, blurs[1], np.log1p(around.distance / scale))]
 
     parted, parting = _parted_by_edge(around, outward)
@@ -47,8 +47,8 @@ def features_of(around: Neighbourhood) -> np.ndarray:
         image,
         *blurs,
         *costs[2:],
-        around.evidence,
-        around.blurred(around.evidence, 4.0),
+        around.logits,
+        around.blurred(around.logits, 4.0),
         around.blurred(around.shapes[0], 3 + gap / 4),
         np.abs(image),
         np.abs(wide_image),
@@ -74,7 +74,7 @@ def features_of(around: Neighbourhood) -> np.ndarray:
         np.log(scale),
         np.clip(around.gap / 4, -2, 1),
         float(around.gap > 0),
-        around.doubt,
+        around.uncertainty,
         *parting,
         float(wide_image.min()),
         *(_squashed(abs(levels[0] - other)) for other in (0, *levels[1:])),
@@ -111,9 +111,9 @@ def _parted_by_edge(
 
 
 def _table(around: Neighbourhood, volumes: list[np.ndarray], overall: list[np.ndarray | float]) -> np.ndarray:
-    table = np.empty((len(volumes) + len(overall), len(around.judged)), np.float32)
+    table = np.empty((len(volumes) + len(overall), len(around.free)), np.float32)
     for row, volume in zip(table, volumes, strict=False):
-        row[:] = volume.ravel()[around.judged]
+        row[:] = volume.ravel()[around.free]
     table[len(volumes) :] = np.array(overall)[:, None]
     return table
 

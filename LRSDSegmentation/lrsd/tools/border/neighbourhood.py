@@ -53,11 +53,11 @@ class Neighbourhood:
     """The share of each voxel that is across the present border from the point."""
     image: np.ndarray
     """The windowed CT minus the healthy level, in widths of the window."""
-    evidence: np.ndarray
-    """From -1 to 1: the classifier's opinion that a voxel belongs across the border."""
+    logits: np.ndarray
+    """From -1 to 1: the fit's logit that a voxel belongs across the border."""
     shapes: tuple[np.ndarray, np.ndarray]
     """As `turned`, by the landmarks as they were found, and as the shape model moves them to the point."""
-    doubt: float
+    uncertainty: float
 
     @classmethod
     def of(
@@ -76,13 +76,13 @@ class Neighbourhood:
         low, high = fit.organ.window
         level = np.clip(fit.healthy.at(np.array(point)), low, high)
         image = (resample(ct, grid, window=(low, high)).array - level) / np.float32(high - low)
-        evidence = resample(fit.logits, grid).array / np.float32(MAX_LOGIT if adding else -MAX_LOGIT)
+        logits = resample(fit.logits, grid).array / np.float32(MAX_LOGIT if adding else -MAX_LOGIT)
         moved = landmarks_through(fit, [*earlier, point], 15 + gap)
         shares = [resample(organ, grid), *(mesh.rasterise(landmarks, grid) for landmarks in (fit.landmarks, moved))]
         turned, *shapes = (share.array if adding else 1 - share.array.astype(np.float32) for share in shares)
         near = np.exp(-np.linalg.norm(fit.landmarks - point, axis=1) / (4 + gap / 2))
-        doubt = float(np.average(fit.uncertainty, weights=near + 1e-12))
-        return cls(grid, adding, gap, turned, image, evidence, (shapes[0], shapes[1]), doubt)
+        uncertainty = float(np.average(fit.uncertainty, weights=near + 1e-12))
+        return cls(grid, adding, gap, turned, image, logits, (shapes[0], shapes[1]), uncertainty)
 
     def sides(self) -> tuple["Neighbourhood", ...]:
         """This side, the point's; and the other if the point is so close that the error may be there."""
@@ -90,7 +90,7 @@ class Neighbourhood:
             return (self,)
         shapes = 1 - self.shapes[0], 1 - self.shapes[1]
         other = replace(
-            self, adding=not self.adding, gap=-self.gap, turned=1 - self.turned, evidence=-self.evidence, shapes=shapes
+            self, adding=not self.adding, gap=-self.gap, turned=1 - self.turned, logits=-self.logits, shapes=shapes
         )
         return self, other
 
@@ -133,7 +133,7 @@ class Neighbourhood:
         return self.distance + self.depth - self.depth[CENTRE]
 
     @cached_property
-    def judged(self) -> np.ndarray:
+    def free(self) -> np.ndarray:
         """The flat indices of the voxels that may turn."""
         return np.flatnonzero(~self.across & (radius() < HALF) & (self.depth < 35 + 1.5 * self.span))
 

@@ -1,6 +1,6 @@
 """What one click means for its neighbourhood: which voxels turn with it.
 
-A small network judges that. It learned from simulated clicks, by `Testing/benchmarks/train_clicks.py`.
+A perceptron predicts that. `lrsd.training.clicks` trains it on simulated clicks.
 """
 
 from collections.abc import Sequence
@@ -25,19 +25,21 @@ NETWORK_FILE = Path(__file__).with_name("clicks.lrsd")
 _FORMAT = Format("click model", Perceptron, ModelError, {Perceptron: record("Network", "weights biases")})
 _FAVOURS = (0.0, 1.5, 3.0, 6.0, 16.0)
 
-# In log-odds, and chosen with the simulated user in cross-validation.
+# In logits, and chosen with the simulated user in cross-validation.
 _CAUTION = 0.3
 _CAUTION_PER_MM = 0.04
 _FAR_CAUTION = 0.3
 _MOST_CAUTION = 1.5
 _AGAIN_MM = 20.0
-_AGAIN_ODDS = 0.6
+_AGAIN_LOGITS = 0.6
 _THIN_MM = 5.0
-_THIN_ODDS = 10.0
+_THIN_LOGITS = 10.0
 _SURE = 0.7
 _CLEAR_ML = 0.3
-"""An error is clear if this much of it, away from the border, has odds over `_SURE`."""
+"""An error is clear if this much of it, away from the border, has logits over `_SURE`."""
 _NEXT_TO_MM = 6.0
+_ALIKE = 0.15
+"""Voxels within this share of the organ's window count as the same tissue."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,13 @@ class Refit:
     adding: bool
     turning: Volume
     """The voxels that change sides."""
-    evidence: Volume
-    """Log-odds of organ after the click, on the same grid."""
+    logits: Volume
+    """Logits of organ after the click, on the same grid."""
 
     @classmethod
     def of(cls, around: Neighbourhood, turning: np.ndarray, lead: np.ndarray) -> "Refit":
-        evidence = lead * np.float32(2 * MAX_LOGIT if around.adding else -2 * MAX_LOGIT)
-        return cls(around.adding, Volume(turning, around.grid), Volume(evidence, around.grid))
+        logits = lead * np.float32(2 * MAX_LOGIT if around.adding else -2 * MAX_LOGIT)
+        return cls(around.adding, Volume(turning, around.grid), Volume(logits, around.grid))
 
 
 @cache
@@ -63,57 +65,81 @@ def save_network(trained: Perceptron, path: Path) -> None:
     _FORMAT.save(trained, path)
 
 
-def learned_odds(around: Neighbourhood, earlier: Sequence[Triple]) -> np.ndarray:
-    """The log-odds that each voxel turns, less what caution asks: too little costs a click, too much costs trust."""
-    odds = np.full(around.grid.shape, -MAX_LOGIT, np.float32)
-    odds.ravel()[around.judged] = np.minimum(network().logits(features_of(around))[0], MAX_LOGIT)
-    odds -= _CAUTION + np.minimum(_CAUTION_PER_MM * around.detour, _MOST_CAUTION)
+def learned_logits(around: Neighbourhood, earlier: Sequence[Triple]) -> np.ndarray:
+    """The logits that each voxel turns, less what caution asks: too little costs a click, too much costs trust."""
+    logits = np.full(around.grid.shape, -MAX_LOGIT, np.float32)
+    logits.ravel()[around.free] = np.minimum(network().logits(features_of(around))[0], MAX_LOGIT)
+    logits -= _CAUTION + np.minimum(_CAUTION_PER_MM * around.detour, _MOST_CAUTION)
     if around.gap > BOTH_SIDES_WITHIN_MM:
         # Users click where the error is worst, so the border seldom has to move further than it does there.
-        odds -= _FAR_CAUTION + np.clip((around.depth - 0.85 * around.gap) / 3, 0, _MOST_CAUTION)
+        logits -= _FAR_CAUTION + np.clip((around.depth - 0.85 * around.gap) / 3, 0, _MOST_CAUTION)
     else:
         # A user who clicks beside earlier points again has found them too timid.
         again = np.sum(np.linalg.norm(np.reshape(earlier, (-1, 3)) - around.grid.points(CENTRE), axis=1) < _AGAIN_MM)
-        odds += _AGAIN_ODDS * min(again, 2)
+        logits += _AGAIN_LOGITS * min(again, 2)
     # A spike, rind or tunnel that the change would leave goes with it: little is lost if that is wrong.
-    favoured = odds
+    favoured = logits
     for _ in range(3):
         enclosed = around.blurred(np.maximum(favoured > 0, around.turned), _THIN_MM)
-        favoured = odds + _THIN_ODDS * np.maximum(enclosed - 0.53, 0)
+        favoured = logits + _THIN_LOGITS * np.maximum(enclosed - 0.53, 0)
     return favoured
 
 
-def outgrows(around: Neighbourhood, odds: np.ndarray) -> bool:
+def _completed(around: Neighbourhood, logits: np.ndarray) -> np.ndarray:
+    """Logits that take in the rest of a missed part, where the image leaves no doubt about its extent.
+
+    The perceptron grows cautious away from the point, so a click at the side of a lobe would leave its far end. That
+    end is added if it looks like what turns, ends on all sides within the neighbourhood, and is the smaller share.
+    """
+    if not around.adding or around.gap <= BOTH_SIDES_WITHIN_MM:
+        return logits
+    turning = _pieces_at((logits > 0) & ~around.across, around.distance < _NEXT_TO_MM)
+    if not turning.any():
+        return logits
+    alike = np.abs(around.calm_image - np.median(around.calm_image[turning])) < _ALIKE
+    # Opened, since a rind of organ that the mask leaves out would lead everywhere.
+    part = _pieces_at(ndimage.binary_opening(alike & ~around.across, np.ones((2, 2, 2))), turning)
+    if part[radius() > HALF - 2].any() or np.sum(part & ~turning) > np.sum(part & turning):
+        return logits
+    return np.where(part, np.maximum(logits, MAX_LOGIT), logits)
+
+
+def _pieces_at(region: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """The connected pieces of `region` that reach into `place`."""
+    pieces, _ = ndimage.label(region)
+    return np.isin(pieces, np.setdiff1d(pieces[place], 0))
+
+
+def outgrows(around: Neighbourhood, logits: np.ndarray) -> bool:
     """Whether the error at the point goes on to the neighbourhood's rim, so that a wider one is needed."""
-    pieces, _ = ndimage.label((odds > 0) & (around.depth > 1.5 * around.voxel_mm))
-    near = np.setdiff1d(pieces[around.distance < abs(around.gap) + _NEXT_TO_MM], 0)
-    return bool(np.isin(pieces[radius() > 0.75 * HALF], near).sum() * around.grid.voxel_ml > 1)
+    error = (logits > 0) & (around.depth > 1.5 * around.voxel_mm)
+    at_point = _pieces_at(error, around.distance < abs(around.gap) + _NEXT_TO_MM)
+    return bool(at_point[radius() > 0.75 * HALF].sum() * around.grid.voxel_ml > 1)
 
 
-def reaching(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple], passage_mm: float = 0.0) -> Refit:
-    """Turn the voxels that `odds` speak for and that hang together with the point, so that the border meets it.
+def reaching(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple], passage_mm: float = 0.0) -> Refit:
+    """Turn the voxels that `logits` speak for and that hang together with the point, so that the border meets it.
 
     Where they do not reach from the point to the border, the shortest way is favoured until they do. With
     `passage_mm`, a way of about that radius is opened in any case.
     """
-    odds = _restrained(around, odds, earlier)
+    logits = _restrained(around, _completed(around, logits), earlier)
     way = _way_to_border(around, passage_mm)
     for favour in _FAVOURS[-1:] if passage_mm else _FAVOURS:
-        lead = _through_point(around, odds + favour * way)
-        pieces, _ = ndimage.label((lead > 0) & ~around.across)
-        turning = np.isin(pieces, np.setdiff1d(pieces[radius() < 2], 0))
+        lead = _through_point(around, logits + favour * way)
+        turning = _pieces_at((lead > 0) & ~around.across, radius() < 2)
         turning[CENTRE] = True
         if around.depth[turning].min() < 1.1 * around.voxel_mm:
             break
     return Refit.of(around, turning, lead)
 
 
-def beside(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -> Refit | None:
+def beside(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple]) -> Refit | None:
     """Turn a clear error that begins next to the point, on a side where the border need not move to meet it."""
-    odds = _restrained(around, odds, earlier)
-    lead = _lead(around, odds)
+    logits = _restrained(around, logits, earlier)
+    lead = _lead(around, logits)
     pieces, count = ndimage.label((lead > 0) & ~around.across)
-    sure = pieces[(odds > _SURE) & (around.depth > 1.1 * around.voxel_mm)]
+    sure = pieces[(logits > _SURE) & (around.depth > 1.1 * around.voxel_mm)]
     clear = np.bincount(sure, minlength=count + 1) * around.grid.voxel_ml >= _CLEAR_ML
     near = np.setdiff1d(pieces[around.distance < abs(around.gap) + _NEXT_TO_MM], 0)
     return Refit.of(around, np.isin(pieces, near[clear[near]]), lead) if clear[near].any() else None
@@ -129,26 +155,26 @@ def _way_to_border(around: Neighbourhood, least_radius_mm: float) -> np.ndarray:
     return np.exp(-np.square(off_line / (max(1.2 * around.voxel_mm, least_radius_mm) + widening * share)))
 
 
-def _restrained(around: Neighbourhood, odds: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:
-    """Odds that fade towards the neighbourhood's rim, and spare what would bury an earlier point."""
-    odds = odds - 2 * MAX_LOGIT * np.clip(4 * radius() / HALF - 3, 0, 1) ** 2
+def _restrained(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:
+    """Logits that fade towards the neighbourhood's rim, and spare what would bury an earlier point."""
+    logits = logits - 2 * MAX_LOGIT * np.clip(4 * radius() / HALF - 3, 0, 1) ** 2
     for point in earlier:
         offset = (around.grid.indices(point) - HALF).astype(np.float32)[:, None, None, None]
         detour = np.linalg.norm(steps() - offset, axis=0) * np.float32(around.voxel_mm) - around.depth
-        odds = np.minimum(odds, 2 * (detour - 2))
-    return np.maximum(odds, -MAX_LOGIT)
+        logits = np.minimum(logits, 2 * (detour - 2))
+    return np.maximum(logits, -MAX_LOGIT)
 
 
-def _lead(around: Neighbourhood, odds: np.ndarray) -> np.ndarray:
+def _lead(around: Neighbourhood, logits: np.ndarray) -> np.ndarray:
     """A smooth field from -0.5 to 0.5 that is positive across the new border."""
-    chance = np.where(around.across, 0, expit(odds))
-    chance = np.where(around.across, ndimage.maximum_filter(chance, 3), chance)
-    return around.blurred(around.turned + (1 - around.turned) * chance, 0.6 * around.voxel_mm) - 0.5
+    probability = np.where(around.across, 0, expit(logits))
+    probability = np.where(around.across, ndimage.maximum_filter(probability, 3), probability)
+    return around.blurred(around.turned + (1 - around.turned) * probability, 0.6 * around.voxel_mm) - 0.5
 
 
-def _through_point(around: Neighbourhood, odds: np.ndarray) -> np.ndarray:
+def _through_point(around: Neighbourhood, logits: np.ndarray) -> np.ndarray:
     """The lead, bent so that it falls through zero at the point."""
     near = np.exp(-np.square(around.distance / (4 + 0.2 * around.gap)))
-    outward = -slope_at_point(around.blurred(np.maximum(expit(odds), around.turned), 2 + 0.15 * around.gap))
-    lead = _lead(around, odds - near * (odds[CENTRE] + np.tensordot(outward, steps(), 1)))
+    outward = -slope_at_point(around.blurred(np.maximum(expit(logits), around.turned), 2 + 0.15 * around.gap))
+    lead = _lead(around, logits - near * (logits[CENTRE] + np.tensordot(outward, steps(), 1)))
     return lead - lead[CENTRE] * np.exp(-np.square(radius() / 2))

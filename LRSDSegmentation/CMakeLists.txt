@@ -60,10 +60,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/batch/running.py
   lrsd/case/__init__.py
   lrsd/case/automatic.py
-  lrsd/case/candidates.py
   lrsd/case/case.py
   lrsd/case/corrections.py
   lrsd/case/edits.py
+  lrsd/case/lesion_map.py
   lrsd/case/lesions.py
   lrsd/case/log.py
   lrsd/case/measurements.py
@@ -149,6 +149,11 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/stacking.py
   lrsd/io/suffixes.py
   lrsd/io/voxel_size.py
+  lrsd/lesions/__init__.py
+  lrsd/lesions/candidates.py
+  lrsd/lesions/channels.py
+  lrsd/lesions/network.py
+  lrsd/lesions/sparse.py
   lrsd/model/__init__.py
   lrsd/model/card.py
   lrsd/model/files.py
@@ -178,6 +183,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/predictors/predictor.py
   lrsd/predictors/profiles.py
   lrsd/predictors/stages.py
+  lrsd/predictors/unet.py
   lrsd/runtime/__init__.py
   lrsd/runtime/cache.py
   lrsd/runtime/executors.py
@@ -240,6 +246,13 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/cross_validation.py
   lrsd/training/landmarks.py
   lrsd/training/masses.py
+  lrsd/training/networks/__init__.py
+  lrsd/training/networks/fitting.py
+  lrsd/training/networks/lungs.py
+  lrsd/training/networks/outgrowths.py
+  lrsd/training/networks/patches.py
+  lrsd/training/networks/solid_organs.py
+  lrsd/training/networks/training.py
   lrsd/training/new_organ.py
   lrsd/training/perceptron.py
   lrsd/training/preparation.py

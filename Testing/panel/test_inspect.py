@@ -5,6 +5,7 @@ import pytest
 import slicer
 
 from lrsd.geometry.volume import Volume
+from slicer_host.pythonqt import unwrap
 from support import phantoms
 
 MASS = "~SCT^49755003^Morphologically Altered Structure~SCT^4147007^Mass~^^~"
@@ -38,13 +39,25 @@ def test_the_lesion_map_is_blue_where_darker_and_red_where_brighter_with_a_legen
     assert red(phantom).GetForegroundVolumeID() is None
 
 
-def test_the_threshold_changes_the_map_at_once_and_then_the_candidates(phantom):
-    assert [row[4] for row in phantom.rows()] == ["darker", "brighter"]
-    phantom.ui.thresholdSlider.value = 55
-    assert [colour_at(phantom.named("Lesion map"), hu)[3] for hu in (50, 60)] == [0, 1]
+def test_the_slider_makes_the_map_sparser_at_once_and_leaves_the_candidates(phantom):
+    def marked():
+        return np.count_nonzero(slicer.util.arrayFromVolume(phantom.named("Lesion map")))
+
+    rows, before = phantom.rows(), marked()
+    phantom.ui.thresholdSlider.value = 70
+    after = marked()
+    assert 0 < after < 0.9 * before
     phantom.wait()
-    assert [row[4] for row in phantom.rows()] == ["darker"]
-    assert "55 HU" in phantom.ui.thresholdLabel.text
+    assert (phantom.rows(), marked(), phantom.case.threshold_hu) == (rows, after, 70)
+    assert "70 HU" in phantom.ui.thresholdLabel.text
+
+
+def test_the_list_is_sorted_by_confidence_and_decisions_still_go_to_the_chosen_row(phantom):
+    assert [(row[0], row[5]) for row in phantom.rows()] == [("Candidate 1", "22%"), ("Candidate 2", "75%")]
+    unwrap(phantom.ui.lesionTable).horizontalHeader().sectionClicked.emit(5)
+    phantom.pick_row(0)
+    phantom.press("acceptButton")
+    assert [row[0] for row in phantom.rows()] == ["Lesion 2", "Candidate 1"]
 
 
 def test_the_corrected_image_takes_the_scans_place_and_gives_it_back(phantom):
@@ -60,7 +73,7 @@ def test_the_corrected_image_takes_the_scans_place_and_gives_it_back(phantom):
 
 def test_a_row_gives_a_candidates_figures_and_a_click_on_it_goes_there(phantom):
     centre, radius, hu = phantoms.DARK
-    name, ml, mm, mean, _ = phantom.rows()[0]
+    name, ml, mm, mean, *_ = phantom.rows()[0]
     assert name == "Candidate 1"
     assert float(ml) == pytest.approx(4 / 3 * np.pi * radius**3 / 1000, rel=0.25)
     assert (float(mm), float(mean)) == pytest.approx((2 * radius, hu), abs=8)
@@ -80,7 +93,7 @@ def test_an_accepted_lesion_is_a_mass_within_the_organ_that_no_threshold_changes
     assert mass.any() and phantom.segment_array("liver")[mass].all()
 
     phantom.slide("thresholdSlider", 90)
-    assert [row[0] for row in phantom.rows()] == ["Lesion 2"]
+    assert [row[0] for row in phantom.rows()] == ["Candidate 1", "Lesion 2"]
     assert np.array_equal(phantom.segment_array("lesion-2"), mass)
 
 

@@ -49,6 +49,7 @@ class Clinician:
         self.widget.panel.advanced.useModel(None)
         self.ui.organChoice.currentIndex = self.ui.methodChoice.currentIndex = 0
         self.ui.lesionMapBox.checked, self.ui.doubtBox.checked = True, False
+        unwrap(self.ui.lesionTable).horizontalHeader().sectionClicked.emit(0)
         self.widget.panel.segment.say("")
         self.session.notify()
 

@@ -9,6 +9,7 @@ from lrsd.case.case import Case
 from lrsd.geometry.mesh import icosphere
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.scan import Scan
+from lrsd.lesions.candidates import Candidate
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from lrsd.pipeline.fit import MARGIN_MM, Fit, Verdict
 from lrsd.predictors.prediction import MAX_LOGIT
@@ -66,6 +67,7 @@ def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII, spacing=2.0):
         landmarks[:, 0] = np.maximum(landmarks[:, 0], -30)
     lesion = np.maximum(*(depth(points, place, radius) for place, radius, _ in (DARK, BRIGHT)))
     coarse = Grid.around(landmarks, 8.0, MARGIN_MM)
+    logits = Volume(np.clip(3 * lesion, -MAX_LOGIT, MAX_LOGIT).astype(np.float32), grid)
     return Fit(
         organ=organ,
         landmarks=landmarks,
@@ -73,13 +75,21 @@ def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII, spacing=2.0):
         uncertainty=doubt,
         logits=Volume(np.clip(inside, -MAX_LOGIT, MAX_LOGIT).astype(np.float32), grid),
         healthy=Volume(np.full(coarse.shape, ORGAN_HU, np.float32), coarse),
-        lesion_logits=Volume(np.where(inside > 0, np.clip(lesion, -MAX_LOGIT, MAX_LOGIT), 0).astype(np.float32), grid),
+        lesion_logits=logits,
+        candidates=tuple(
+            candidate(grid, *each) for each in (DARK, BRIGHT) if depth(np.array(each[0]), centre, radii) > 0
+        ),
         verdict=Verdict("doubtful", ("The border is unclear.",)) if fault else Verdict("good"),
         settings=DEFAULT,
         model_name="phantom",
         model_hash="0" * 64,
         seconds={"search": 1.0},
     )
+
+
+def candidate(grid, centre, radius, hu, *, beyond_border=False):
+    near = grid.cropped(grid.box(np.array([centre]), radius + 4))
+    return Candidate(Volume(depth(near.points(), centre, radius), near), hu / 200, beyond_border)
 
 
 def case(fault=None, grid=GRID, label="Phantom", spacing=2.0):

@@ -1,16 +1,15 @@
 """Inspect: the lesion map, the lesion-corrected image and the candidates."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import qt
 from slicer.i18n import tr as _
 
-from lrsd.case.case import Case
 from lrsd.case.edits import Decision
 from lrsd.case.lesions import Lesion
 from lrsd.case.structures import lesion_name
-from lrsd.errors import ResultError
 from lrsd.tools.lesion_decision import decide
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
@@ -20,6 +19,15 @@ from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools.picker import Picker
 
 _AFTER_DRAG_MS = 200
+_SORT_KEYS: tuple[Callable[[Lesion], float], ...] = (
+    lambda lesion: lesion.id,
+    lambda lesion: -lesion.volume_ml,
+    lambda lesion: -lesion.diameter_mm,
+    lambda lesion: lesion.mean_hu or 0.0,
+    lambda lesion: lesion.contrast_hu,
+    lambda lesion: -1.0 if lesion.confidence is None else -lesion.confidence,
+)
+"""For each column of the table."""
 
 
 class InspectSection(Section):
@@ -31,11 +39,13 @@ class InspectSection(Section):
             overlays.Candidates(),
         )
         self._listed: tuple[Lesion, ...] = ()
+        self._sortedBy = 0
         self._picker = Picker(lambda ras: self.attempt(lambda: self._addAt(ras)), session.notify)
         self._afterDrag = Later(lambda: self.attempt(self._applyThreshold), _AFTER_DRAG_MS)
         header = ui.lesionTable.horizontalHeader()
         header.setSectionResizeMode(qt.QHeaderView.Stretch)
         header.setSectionResizeMode(0, qt.QHeaderView.ResizeToContents)
+        header.connect("sectionClicked(int)", self._sortBy)
         ui.lesionTable.connect("itemSelectionChanged()", self._goToLesion)
         ui.lesionTable.connect("cellClicked(int,int)", self._goToLesion)
         ui.thresholdSlider.connect("valueChanged(int)", self._previewThreshold)
@@ -66,16 +76,12 @@ class InspectSection(Section):
             ui.thresholdSlider.blockSignals(False)
         # The map would paint the lesions back in, and the atlas needs its place in the views.
         ui.lesionMapBox.enabled = not ui.correctedBox.checked and not (run is not None and run.showsAtlas)
-        if ui.lesionMapBox.enabled and ui.lesionMapBox.checked:
-            self._map.show(case, parent, result.ensureVolume())
-        else:
-            self._map.clear()
+        self._showMap()
         if ui.correctedBox.checked:
             self._corrected.show(case, parent, result.ensureVolume())
         else:
             self._corrected.clear()
         self._candidates.show(case, parent)
-        self._showThreshold()
 
     def leave(self) -> None:
         self._picker.stop()
@@ -91,9 +97,9 @@ class InspectSection(Section):
 
     def _list(self, lesions: tuple[Lesion, ...]) -> None:
         table = self.ui.lesionTable
-        if lesions is not self._listed:
-            # Candidates are renumbered as they come and go, so they are known by their place.
-            chosen = [lesion.centre for lesion in self._chosen]
+        lesions = tuple(sorted(lesions, key=_SORT_KEYS[self._sortedBy]))
+        if lesions != self._listed:
+            chosen = [lesion.id for lesion in self._chosen]
             self._listed = lesions
             table.blockSignals(True)
             table.clearSelection()
@@ -101,7 +107,7 @@ class InspectSection(Section):
             for row, lesion in enumerate(lesions):
                 for column, text in enumerate(_cells(lesion)):
                     table.setItem(row, column, qt.QTableWidgetItem(text))
-                if chosen == [lesion.centre]:
+                if chosen == [lesion.id]:
                     table.selectRow(row)
             table.blockSignals(False)
         self._enableDecisions()
@@ -117,16 +123,13 @@ class InspectSection(Section):
             views.jumpTo(toWorld(chosen[-1].centre, self.result.parent))
 
     def _decide(self, decision: Decision) -> None:
-        centres = [lesion.centre for lesion in self._chosen]
-
-        def decided(case: Case) -> Case:
-            numbers = {lesion.centre: lesion.id for lesion in case.lesions()}
-            if not numbers.keys() >= set(centres):
-                raise ResultError(_("That lesion has just changed. Select it again."))
-            return case.with_edit(decide(case, [numbers[centre] for centre in centres], decision))
-
+        numbers = [lesion.id for lesion in self._chosen]
         with waitCursor():
-            self.result.edit(decided)
+            self.result.edit(lambda case: case.with_edit(decide(case, numbers, decision)))
+
+    def _sortBy(self, column: int) -> None:
+        self._sortedBy = column
+        self._list(self._listed)
 
     def _pickLesion(self) -> None:
         if self._picker.active:
@@ -139,15 +142,19 @@ class InspectSection(Section):
         with waitCursor():
             self.result.edit(lambda case: case.with_lesion_at(flipped(ras)))
 
-    def _showThreshold(self) -> None:
-        hu = self.ui.thresholdSlider.value
-        self.ui.thresholdLabel.text = _("±{hu} HU").format(hu=hu)
-        self._map.setThreshold(hu)
+    def _showMap(self) -> None:
+        ui, result = self.ui, self.result
+        hu = ui.thresholdSlider.value if self._afterDrag.pending else result.case.threshold_hu
+        ui.thresholdLabel.text = _("±{hu} HU").format(hu=round(hu))
+        if ui.lesionMapBox.enabled and ui.lesionMapBox.checked:
+            self._map.show(result.case, hu, result.parent, result.ensureVolume())
+        else:
+            self._map.clear()
 
     def _previewThreshold(self) -> None:
-        """The map follows the slider at once; the candidates, when it rests."""
-        self._showThreshold()
+        """The map follows the slider at once, and the case takes the value when it rests."""
         self._afterDrag.request()
+        self._showMap()
 
     def _applyThreshold(self) -> None:
         self.result.edit(lambda case: case.with_threshold(self.ui.thresholdSlider.value))
@@ -164,5 +171,6 @@ def _cells(lesion: Lesion) -> tuple[str, ...]:
         f"{lesion.volume_ml:.1f}",
         f"{lesion.diameter_mm:.0f}",
         "" if lesion.mean_hu is None else f"{lesion.mean_hu:.0f}",
-        _("darker") if lesion.appearance == "darker" else _("brighter"),
+        _("outside") if lesion.is_outside else _("darker") if lesion.appearance == "darker" else _("brighter"),
+        "" if lesion.confidence is None else f"{lesion.confidence:.0%}",
     )

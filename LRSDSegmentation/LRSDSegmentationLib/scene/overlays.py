@@ -117,26 +117,24 @@ def mapReach(case: Case) -> int:
 
 
 class LesionMap(_ForegroundOverlay):
-    """Small differences are mostly noise. Slicer has no partly clear colours, so they fade to the organ's own grey."""
+    """Slicer has no partly clear colours, so small differences fade to the organ's own grey."""
 
-    def show(self, case: Case, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
-        if self._shows(case.mask(), parent):
+    _thresholdHu: float | None = None
+
+    def show(self, case: Case, thresholdHu: float, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
+        if self._shows(case.mask(), parent) and thresholdHu == self._thresholdHu:
             return
+        self._thresholdHu = thresholdHu
         reach, display = mapReach(case), scan.GetDisplayNode()
         window = display.GetWindowLevelMin(), display.GetWindowLevelMax()
         grey = (float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1))),) * 3
-        self._stops = [share * reach for share in (-1, -0.45, -0.15, 0.15, 0.45, 1)]
-        self._tints = [(0, 0.1, 1), (0.1, 0.5, 1), grey, grey, (1, 0.35, 0.2), (0.9, 0, 0)]
         new = self._ensure("vtkMRMLScalarVolumeNode", _("Lesion map"), parent)
-        fillVolumeNode(self.node, case.lesion_map())
-        self.setThreshold(case.threshold_hu)
+        fillVolumeNode(self.node, case.lesion_map(thresholdHu))
+        stops = [share * reach for share in (-1, -0.2, 0, 0.2, 1)]
+        self._colour(stops, [(0, 0.1, 1), (0.1, 0.5, 1), grey, (1, 0.35, 0.2), (0.9, 0, 0)], reach / 100)
         if new:
             self._bringForward(-reach, reach)
             self._addLegend(_("HU"), "%.0f", 5)
-
-    def setThreshold(self, hu: float) -> None:
-        if inScene(self.node):
-            self._colour(self._stops, self._tints, max(hu, self._stops[-1] / 100))
 
 
 class Atlas(_ForegroundOverlay):
@@ -157,10 +155,12 @@ class CorrectedImage(Overlay):
     """Takes the scan's place in the slice views. A window that the user chooses meanwhile goes back to the scan."""
 
     _scan: slicer.vtkMRMLScalarVolumeNode = None
+    _thresholdHu: float | None = None
 
     def show(self, case: Case, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
-        if self._shows(case.mask(), parent):
+        if self._shows(case.mask(), parent) and case.threshold_hu == self._thresholdHu:
             return
+        self._thresholdHu = case.threshold_hu
         new = self._ensure("vtkMRMLScalarVolumeNode", _("Lesion-corrected image (computed)"), parent)
         if new:
             self._scan = scan

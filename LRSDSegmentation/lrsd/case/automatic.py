@@ -9,8 +9,8 @@ import numpy as np
 
 from lrsd.errors import OrganNotFoundError
 from lrsd.geometry.masks import cavities, main_components
-from lrsd.geometry.regions import bounds, coarser_grid, hull, overlap, stamp, tight
-from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.regions import bounds, hull, intersects, overlap, reframe, stamp, tight, without
+from lrsd.geometry.resampling import region_above
 from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.io.scan import Scan, fingerprint
 from lrsd.pipeline.fit import CROP_MARGIN_MM, Fit, Verdict
@@ -18,8 +18,6 @@ from lrsd.pipeline.refinement import border_score
 
 _REFINEMENT_REACH_MM = 8.0
 """The refinement moves a border by less than this."""
-_LESION_VOXEL_MM = 1.5
-_SMOOTHING_MM = 1.2
 _MOST_SHARED = 0.1
 """Two fits that both claim more than this share of the smaller one have found the same organ."""
 _SHARED_REASON = (
@@ -28,12 +26,12 @@ _SHARED_REASON = (
 
 
 @dataclass(frozen=True, eq=False)
-class LesionEvidence:
-    """What tells lesion from healthy tissue in one organ. Both lie on one grid, which is quick to work on."""
-
-    sparse: Volume
-    """The lightly smoothed CT minus the low-rank image, in HU."""
-    logits: Volume
+class NumberedCandidate:
+    id: int
+    value: int
+    """Its organ's value in the mask."""
+    region: Volume
+    confidence: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,10 @@ class AutomaticResult:
         mask, confused = _first_mask(scan.volume, fits)
         fits = [_doubtful(fit) if number in confused else fit for number, fit in enumerate(fits)]
         extent = np.vstack([_extent(mask), *points, *(fit.landmarks for fit in fits)])
-        crop = scan.volume.cropped(grid.box(extent, CROP_MARGIN_MM))
+        masses = [candidate.score.grid for fit in fits for candidate in fit.candidates]
+        crop = scan.volume.cropped(
+            grid.box(hull(grid, [grid.cropped(grid.box(extent, CROP_MARGIN_MM)), *masses]).corners)
+        )
         ct = crop.with_array(crop.array.copy())
         return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), mask, perf_counter() - started)
 
@@ -72,15 +73,21 @@ class AutomaticResult:
         )
 
     @cached_property
-    def lesion_evidence(self) -> tuple[LesionEvidence, ...]:
-        ct = smooth(resample(self.ct, coarser_grid(self.ct.grid, _LESION_VOXEL_MM)), _SMOOTHING_MM)
-        return tuple(
-            LesionEvidence(
-                ct.with_array(ct.array - resample(fit.healthy, ct.grid).array),
-                resample(fit.lesion_logits, ct.grid, fill=0.0),
-            )
-            for fit in self.fits
-        )
+    def candidates(self) -> tuple[NumberedCandidate, ...]:
+        """The fits' candidates on the scan's voxels, numbered from the largest. No two share a voxel."""
+        found: list[tuple[int, Volume, float]] = []
+        for value, fit in enumerate(self.fits, 1):
+            for candidate in fit.candidates:
+                region = region_above(candidate.score, 0.0, self.ct.grid)
+                owner = reframe(self.mask, region.grid).array
+                region.array[(owner != value) & ((owner != 0) | (not candidate.beyond_border))] = False
+                for _, other, _ in found:
+                    if intersects(other, region):
+                        region = without(region, other)
+                if region.array.any():
+                    found.append((value, tight(region), candidate.confidence))
+        found.sort(key=lambda each: -np.count_nonzero(each[1].array))
+        return tuple(NumberedCandidate(number, *each) for number, each in enumerate(found, 1))
 
 
 def _extent(region: Volume) -> np.ndarray:

@@ -9,10 +9,10 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from lrsd.case.automatic import AutomaticResult
-from lrsd.case.candidates import DEFAULT_THRESHOLD_HU
 from lrsd.case.corrections import Corrections
 from lrsd.case.edits import Decision, Edit, Status
-from lrsd.case.lesions import Lesion, draw_sparse, find_lesions
+from lrsd.case.lesion_map import draw_map, weighted_residual
+from lrsd.case.lesions import Lesion, find_lesions
 from lrsd.case.log import EditLog
 from lrsd.case.measurements import Measurement, measure
 from lrsd.case.structures import Structure, lesion_structure, organ_structure
@@ -22,6 +22,7 @@ from lrsd.errors import ResultError
 from lrsd.geometry.regions import bounds, offset, reframe, stamp, tight
 from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.io.scan import Scan
+from lrsd.lesions.sparse import WeightedResidual, default_threshold_hu
 from lrsd.pipeline.fit import Fit, Verdict
 from lrsd.tools import border_points, lesion_at, lesion_decision, lesion_outline, paint, review, threshold
 from lrsd.tools.border.clicks import is_met
@@ -46,7 +47,7 @@ class Case:
 
     @classmethod
     def of(cls, scan: Scan, fits: Sequence[Fit], label: str) -> "Case":
-        return cls(AutomaticResult.of(scan, fits), EditLog(label, DEFAULT_THRESHOLD_HU))
+        return cls(AutomaticResult.of(scan, fits), EditLog(label))
 
     @cached_property
     def corrections(self) -> Corrections:
@@ -66,7 +67,9 @@ class Case:
 
     @property
     def threshold_hu(self) -> float:
-        return self.corrections.threshold_hu
+        """The lesion map's: the user's, or else the organ's default."""
+        chosen = self.corrections.threshold_hu
+        return default_threshold_hu(self.fits[0].organ) if chosen is None else chosen
 
     @property
     def fits(self) -> tuple[Fit, ...]:
@@ -133,12 +136,15 @@ class Case:
             stamp(labels, lesion.region, lesion.id)
         return labels
 
-    def lesion_map(self) -> Volume:
-        """The sparse map as int16 HU on the grid of `ct`: negative where darker than healthy tissue, 0 outside."""
-        sparse = self.ct.with_array(np.zeros(self.ct.grid.shape, np.int16))
-        for organ, evidence in zip(self._organs, self.automatic.lesion_evidence, strict=True):
-            draw_sparse(sparse, organ, evidence)
-        return sparse
+    def lesion_map(self, threshold_hu: float | None = None) -> Volume:
+        """E of Eq. 4 as int16 HU on the grid of `ct`: negative where darker than healthy tissue, and 0 in most."""
+        threshold_hu = self.threshold_hu if threshold_hu is None else threshold_hu
+        return draw_map(self.ct, self._organs, self.residuals, threshold_hu)
+
+    @cached_property
+    def residuals(self) -> tuple[WeightedResidual, ...]:
+        """For each organ, the CT less its low-rank image, with the weights of Eq. 4."""
+        return tuple(weighted_residual(self.ct, organ, fit) for organ, fit in zip(self._organs, self.fits, strict=True))
 
     def corrected_image(self) -> Volume:
         """`ct` without the sparse map: the organ as it would look if it were healthy."""
@@ -190,11 +196,11 @@ class Case:
         return self.with_edit(paint.paint_mask(self, mask))
 
     def with_threshold(self, hu: float) -> "Case":
-        """Offer only voxels that differ from healthy tissue by this much. Decided lesions stay as they are."""
+        """Make the lesion map sparser or fuller: it marks plain tissue that differs from healthy by this much."""
         return self.with_edit(threshold.set_threshold(self, hu))
 
     def with_lesion_decision(self, lesion_id: int, decision: Decision) -> "Case":
-        """Accept or reject a lesion, which fixes its voxels, or hand it back to the threshold as a "candidate"."""
+        """Accept or reject a lesion, which fixes its voxels, or take the decision back with "candidate"."""
         return self.with_edit(lesion_decision.decide(self, [lesion_id], decision))
 
     def with_lesion_at(self, point: ArrayLike) -> "Case":
@@ -245,8 +251,8 @@ class Case:
         """The case at another place in the log. It takes over the derived values that are the same there."""
         old, kept = self.corrections, []
         if (corrections.clicks, corrections.overlay) == (old.clicks, old.overlay):
-            kept += ["_mask", "_organs", "_surface"]
-            if (corrections.lesions, corrections.threshold_hu) == (old.lesions, old.threshold_hu):
+            kept += ["_mask", "_organs", "_surface", "residuals"]
+            if corrections.lesions == old.lesions:
                 kept.append("_lesions")
         case = Case(self.automatic, log)
         vars(case).update({name: vars(self)[name] for name in kept if name in vars(self)}, corrections=corrections)

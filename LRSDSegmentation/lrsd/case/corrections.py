@@ -26,7 +26,8 @@ from lrsd.geometry.volume import Triple, Volume
 @dataclass(frozen=True, eq=False)
 class Corrections:
     label: str
-    threshold_hu: float
+    threshold_hu: float | None = None
+    """None until the user sets one."""
     status: Status = "unreviewed"
     points: tuple[Triple, ...] = ()
     """In the user's order."""

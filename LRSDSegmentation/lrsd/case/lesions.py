@@ -1,4 +1,4 @@
-"""Lesions as the user sees them: candidates and decided ones, numbered and measured, and the signed map."""
+"""Lesions as the user sees them: candidates and decided ones, numbered and measured."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,29 +8,29 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from lrsd.case.automatic import AutomaticResult, LesionEvidence
-from lrsd.case.candidates import LEAST_ML, candidate_regions, on_voxels_of, opened
+from lrsd.case.automatic import AutomaticResult
 from lrsd.case.corrections import Corrections
 from lrsd.case.edits import Decision, LesionOutline
 from lrsd.case.log import EditLog
-from lrsd.geometry.regions import intersects, overlap, tight, values_in, volume_ml, without
-from lrsd.geometry.resampling import resample, smooth
+from lrsd.geometry.masks import opened
+from lrsd.geometry.regions import intersects, reframe, tight, values_in, volume_ml, without
+from lrsd.geometry.resampling import region_above, resample, smooth
 from lrsd.geometry.volume import Triple, Volume, triple
 
 _SAME_LESION_SHARE = 0.25
-"""A candidate with this share of its voxels in decided lesions may be one of them, seen at another threshold."""
+"""A candidate with this share of its voxels in decided lesions may be one of them, as the user has outlined it."""
 _RIND_MM = 3.0
 """Of its rest, only what holds a ball of this radius is offered."""
 _SEED_RADIUS_MM = 4.0
 _FAINT_HU = 10.0
 _GROWTH_REACH_MM = 60.0
-_RIM_MM = 2.0
+_LEAST_REST_ML = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
     id: int
-    """Fixed once the lesion is decided. Candidates take the free numbers, the largest first."""
+    """Candidates are numbered from the largest, and keep their numbers through every edit."""
     value: int
     """Its organ's value in the mask."""
     decision: Decision
@@ -42,9 +42,18 @@ class Lesion:
     mean_hu: float | None
     """None for a lesion that was painted wholly beyond the stored CT."""
     contrast_hu: float
-    """Against healthy evidence: negative if darker."""
+    """Against healthy tissue: negative if darker."""
     centre: Triple
     """A point within it."""
+    confidence: float | None
+    """The lesion predictor's, from 0 to 1. None for a lesion that the user added."""
+    outside_ml: float
+    """How much of it lies outside the organ's mask. Accepting it adds that to the organ."""
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether so much lies beyond the organ's border that accepting it changes the outline."""
+        return self.outside_ml > 0.2 * self.volume_ml
 
     @property
     def appearance(self) -> Literal["darker", "brighter"]:
@@ -55,25 +64,40 @@ def find_lesions(
     automatic: AutomaticResult, corrections: Corrections, organs: tuple[Volume, ...]
 ) -> tuple[Lesion, ...]:
     """The decided lesions and the present candidates, by number."""
-    candidates = []
-    for value, (organ, evidence) in enumerate(zip(organs, automatic.lesion_evidence, strict=True), 1):
-        for whole in candidate_regions(organ, evidence, corrections.threshold_hu):
-            rest = whole
-            for decided in corrections.lesions:
-                if intersects(decided.region, rest):
-                    rest = without(rest, decided.region)
-            if LEAST_ML <= volume_ml(rest) < (1 - _SAME_LESION_SHARE) * volume_ml(whole):
-                rest = tight(rest.with_array(opened(rest, _RIND_MM)))
-            if volume_ml(rest) >= LEAST_ML:
-                candidates.append((value, rest))
-    candidates.sort(key=lambda candidate: -volume_ml(candidate[1]))
-
-    taken = {decided.id for decided in corrections.lesions}
-    free = (number for number in count(1) if number not in taken)
-    lesions = [_measured(automatic, next(free), value, "candidate", region) for value, region in candidates]
+    found = {candidate.id: candidate for candidate in automatic.candidates}
+    lesions = []
     for decided in corrections.lesions:
-        lesions.append(_measured(automatic, decided.id, decided.value, decided.decision, decided.region))
+        origin = found.get(decided.id)
+        confidence = origin.confidence if origin and intersects(origin.region, decided.region) else None
+        lesions.append(_measured(automatic, organs, decided, confidence))
+    taken = {decided.id for decided in corrections.lesions}
+    for candidate in found.values():
+        if (region := _undecided_part(candidate.region, candidate.value, automatic, corrections, organs)) is not None:
+            number = next(number for number in count(candidate.id, len(found)) if number not in taken)
+            outline = LesionOutline(number, candidate.value, "candidate", region)
+            lesions.append(_measured(automatic, organs, outline, candidate.confidence))
     return tuple(sorted(lesions, key=lambda lesion: lesion.id))
+
+
+def _undecided_part(
+    whole: Volume, value: int, automatic: AutomaticResult, corrections: Corrections, organs: tuple[Volume, ...]
+) -> Volume | None:
+    """A candidate without what the user has taken from its organ or given to a decided lesion, if enough is left."""
+    was_organ = reframe(automatic.mask, whole.grid).array == value
+    kept = whole.with_array(whole.array & (reframe(organs[value - 1], whole.grid).array | ~was_organ))
+    rest = kept
+    erased = [paint.region for paint in corrections.paint if paint.value != value]
+    for taken in (
+        *(lesion.region for lesion in corrections.lesions),
+        *(erased if not was_organ[whole.array].all() else ()),
+    ):
+        if intersects(taken, rest):
+            rest = without(rest, taken)
+    if volume_ml(rest) == volume_ml(whole):
+        return whole
+    if volume_ml(rest) < (1 - _SAME_LESION_SHARE) * volume_ml(kept):
+        rest = rest.with_array(opened(rest, _RIND_MM))
+    return tight(rest) if volume_ml(rest) >= min(_LEAST_REST_ML, volume_ml(whole) / 2) else None
 
 
 def unused_numbers(listed: Sequence[Lesion], log: EditLog) -> Iterator[int]:
@@ -82,9 +106,9 @@ def unused_numbers(listed: Sequence[Lesion], log: EditLog) -> Iterator[int]:
     return count(max([*logged, *(lesion.id for lesion in listed)], default=0) + 1)
 
 
-def grown_from(point: Triple, organ: Volume, evidence: LesionEvidence) -> Volume:
+def grown_from(point: Triple, organ: Volume, residual: Volume) -> Volume:
     """The lesion around a point, out to half its contrast; a small ball to paint on where there is too little."""
-    sparse = evidence.sparse.cropped(evidence.sparse.grid.box(np.array([point]), _GROWTH_REACH_MM))
+    sparse = residual.cropped(residual.grid.box(np.array([point]), _GROWTH_REACH_MM))
     distance = np.linalg.norm(sparse.grid.points() - point, axis=-1)
     seed = distance <= max(_SEED_RADIUS_MM, distance.min())
     contrast = float(np.median(sparse.array[distance <= distance.min() + _SEED_RADIUS_MM / 2]))
@@ -95,25 +119,14 @@ def grown_from(point: Triple, organ: Volume, evidence: LesionEvidence) -> Volume
         numbers, _ = ndimage.label(opened(alike, _SEED_RADIUS_MM * 0.75))
         if (touched := numbers[seed & (numbers > 0)]).size:
             region = ndimage.binary_fill_holes(numbers == np.bincount(touched).argmax())
-    return on_voxels_of(organ, sparse.with_array(region))
+    grown = region_above(sparse.with_array(region), 0.5, organ.grid)
+    return tight(grown.with_array(grown.array & reframe(organ, grown.grid).array))
 
 
-def draw_sparse(canvas: Volume, organ: Volume, evidence: LesionEvidence) -> None:
-    """Write an organ's sparse map into `canvas`. The rim, where voxels mix with the neighbours', is faded out."""
-    box = evidence.sparse.grid.box(organ.grid.corners, 3 * _RIM_MM)
-    sparse = evidence.sparse.cropped(box)
-    depth = smooth(resample(organ, sparse.grid, fill=0.0), np.maximum(_RIM_MM, 0.6 * np.array(sparse.grid.spacing)))
-    weight = np.maximum(np.clip((depth.array - 0.8) / 0.18, 0, 1), np.clip(evidence.logits.array[box], 0, 1))
-    faded = sparse.with_array(np.clip(sparse.array * weight, -30000, 30000))
-    for first in range(0, organ.grid.shape[0], 64):
-        rows, columns = (slice(0, size) for size in organ.grid.shape[1:])
-        slab = organ.cropped((slice(first, min(first + 64, organ.grid.shape[0])), rows, columns))
-        values = np.rint(resample(faded, slab.grid, fill=0.0).array)
-        source, target = overlap(slab.grid, canvas.grid)
-        np.copyto(canvas.array[target], values[source], where=slab.array[source], casting="unsafe")
-
-
-def _measured(automatic: AutomaticResult, number: int, value: int, decision: Decision, region: Volume) -> Lesion:
+def _measured(
+    automatic: AutomaticResult, organs: tuple[Volume, ...], outline: LesionOutline, confidence: float | None
+) -> Lesion:
+    region, value = outline.region, outline.value
     voxels = np.argwhere(region.array)
     sample = region.grid.points(voxels[:: len(voxels) // 5000 + 1])
     centre = sample[np.linalg.norm(sample - sample.mean(axis=0), axis=1).argmin()]
@@ -121,8 +134,19 @@ def _measured(automatic: AutomaticResult, number: int, value: int, decision: Dec
     mean_hu = float(hu.mean(dtype=float)) if hu.size else None
     healthy = float(automatic.fits[value - 1].healthy.at(sample).mean())
     contrast = 0.0 if mean_hu is None else mean_hu - healthy
-    diameter = longest_axial_diameter(region)
-    return Lesion(number, value, decision, region, volume_ml(region), diameter, mean_hu, contrast, triple(centre))
+    return Lesion(
+        id=outline.id,
+        value=value,
+        decision=outline.decision,
+        region=region,
+        volume_ml=volume_ml(region),
+        diameter_mm=longest_axial_diameter(region),
+        mean_hu=mean_hu,
+        contrast_hu=contrast,
+        centre=triple(centre),
+        confidence=confidence,
+        outside_ml=(len(voxels) - np.count_nonzero(values_in(organs[value - 1], region))) * region.grid.voxel_ml,
+    )
 
 
 def longest_axial_diameter(region: Volume) -> float:

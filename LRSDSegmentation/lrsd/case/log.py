@@ -10,8 +10,7 @@ from lrsd.case.edits import Change, Edit
 @dataclass(frozen=True, eq=False)
 class EditLog:
     label: str
-    threshold_hu: float
-    """The label and the threshold are those before the first edit."""
+    """As it was before the first edit."""
     done: tuple[Edit, ...] = ()
     undone: tuple[Edit, ...] = ()
     """The next to redo comes first."""
@@ -32,4 +31,4 @@ class EditLog:
 
     def replay(self) -> Corrections:
         """No tool runs, so this is quick."""
-        return reduce(Corrections.after, self.done, Corrections(self.label, self.threshold_hu))
+        return reduce(Corrections.after, self.done, Corrections(self.label))

@@ -21,7 +21,7 @@ _SCHEMA = {
     AutomaticResult: record(
         "AutomaticResult", "ct scan_grid fingerprint notes fits", found="mask", finish_seconds="refinement_seconds"
     ),
-    EditLog: record("EditLog", "label threshold_hu done undone"),
+    EditLog: record("EditLog", "label done undone"),
     Structure: record("Structure", "id kind name colour terminology region parent number"),
     Terminology: record("Terminology", "category type modifier"),
     edits.Edit: record("Edit", "action inputs changes"),

@@ -30,7 +30,6 @@ def check_automatic(automatic: AutomaticResult) -> None:
 
 
 def check_log(log: EditLog, automatic: AutomaticResult) -> None:
-    _require(0 <= log.threshold_hu < math.inf, "the lesion threshold")
     for edit in (*log.done, *log.undone):
         check_edit(edit, automatic)
     clicked: set[Triple] = set()
@@ -71,7 +70,8 @@ def _check_fit(fit: Fit) -> None:
     _require(-math.inf < fit.organ.window[0] < fit.organ.window[1] < math.inf, "the organ's window")
     _require(all(0 <= channel < 256 for channel in fit.organ.colour), "the organ's colour")
     _require(all(map(math.isfinite, fit.seconds.values())), "a time")
-    for volume in (fit.logits, fit.healthy, fit.lesion_logits):
+    _require(all(0 <= each.confidence <= 1 for each in fit.candidates), "a candidate's confidence")
+    for volume in (fit.logits, fit.healthy, fit.lesion_logits, *(each.score for each in fit.candidates)):
         _check_grid(volume.grid)
 
 

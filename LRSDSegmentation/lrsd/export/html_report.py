@@ -82,18 +82,19 @@ def _lesions(case: Case) -> str:
     rows = [
         (
             f"{'Lesion' if lesion.decision == 'accepted' else 'Candidate'} {lesion.id}",
-            case.fits[lesion.value - 1].organ.title,
+            case.fits[lesion.value - 1].organ.title + (", beyond its border" if lesion.is_outside else ""),
             f"{lesion.volume_ml:.1f} ml",
             f"{lesion.diameter_mm:.0f} mm",
             _hu(lesion.mean_hu),
             lesion.appearance,
+            "" if lesion.confidence is None else f"{lesion.confidence:.0%}",
         )
         for lesion in listed[:_MOST_LESION_ROWS]
     ]
-    remarks = [f"Candidates are unconfirmed, and differ from healthy tissue by {case.threshold_hu:g} HU or more."]
+    remarks = ["Candidates are unconfirmed. A learned classifier found them, and its confidence only ranks them."]
     if len(listed) > len(rows):
         remarks.append(f"{len(listed) - len(rows)} more are counted above and listed in report.json.")
-    heads = "Number", "Organ", "Volume", "Longest axial diameter", "Mean", "Against healthy tissue"
+    heads = "Number", "Organ", "Volume", "Longest axial diameter", "Mean", "Against healthy tissue", "Confidence"
     return _table(heads, rows) + _paragraphs([" ".join(remarks)])
 
 

@@ -102,7 +102,7 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
         tile = _grey(case, points)
         if view.shows_map:
             values = _sample(sparse, points)[..., None]
-            strength = 0.75 * np.clip(np.abs(values) / _full_colour_hu(case), 0, 1) ** 2
+            strength = 0.75 * np.sqrt(np.clip(np.abs(values) / _full_colour_hu(case), 0, 1))
             tile += strength * (np.where(values < 0, DARKER, BRIGHTER) - tile)
         for region, colour in outlined:
             if _is_cut(region, normal, centre):

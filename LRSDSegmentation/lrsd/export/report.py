@@ -52,6 +52,8 @@ def report(case: Case) -> dict[str, Any]:
                 "contrast_hu": lesion.contrast_hu,
                 "appearance": lesion.appearance,
                 "centre_lps": lesion.centre,
+                "confidence": lesion.confidence,
+                "outside_ml": lesion.outside_ml,
             }
             for lesion in case.lesions()
         ],

@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from lrsd.geometry.regions import offset, tight
+from lrsd.geometry.regions import bounds, offset, tight
 from lrsd.geometry.volume import Grid, Volume
 
 _SPECK_ML = 2.0
@@ -89,3 +89,14 @@ def _sizes(numbers: np.ndarray) -> np.ndarray:
     """The voxels in each component, and 0 for the background. Counting by planes saves a wide copy of the array."""
     count = int(numbers.max()) + 1
     return np.sum([np.bincount(plane[plane > 0], minlength=count) for plane in numbers], axis=0)
+
+
+def opened(region: Volume, radius_mm: float) -> np.ndarray:
+    """The part of a region that balls of this radius can sweep."""
+    swept = np.zeros_like(region.array)
+    if region.array.any():
+        box, spacing = bounds(region.array), np.array(region.grid.spacing[::-1])
+        reach = (radius_mm // spacing).astype(int)
+        steps = np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach
+        swept[box] = ndimage.binary_opening(region.array[box], np.linalg.norm(steps * spacing, axis=-1) <= radius_mm)
+    return swept

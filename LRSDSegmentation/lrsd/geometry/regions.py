@@ -137,3 +137,10 @@ def coarser_grid(grid: Grid, spacing_mm: float) -> Grid:
 
 def volume_ml(region: Volume) -> float:
     return int(np.count_nonzero(region.array)) * region.grid.voxel_ml
+
+
+def widened(box: Box, voxels: int, shape: tuple[int, ...]) -> Box:
+    """A box with a margin, as far as an array of `shape` goes."""
+    return tuple(
+        slice(max(part.start - voxels, 0), min(part.stop + voxels, size)) for part, size in zip(box, shape, strict=True)
+    )

@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from lrsd.geometry.regions import hull, tight
 from lrsd.geometry.volume import Grid, Volume, triple
 
 Window = tuple[float, float]
@@ -59,6 +60,12 @@ def smooth(volume: Volume, sigma_mm: ArrayLike) -> Volume:
     sigmas = (np.asarray(sigma_mm) / np.array(volume.grid.spacing))[::-1]
     weights = [_weights(np.arange(size), size, sigma) for size, sigma in zip(volume.grid.shape, sigmas, strict=True)]
     return volume.with_array(_mix(volume.array, weights, None))
+
+
+def region_above(values: Volume, level: float, lattice: Grid) -> Volume:
+    """The voxels of `lattice` at which `values` exceed `level`, as a boolean volume cropped to them."""
+    near = resample(values, hull(lattice, [values.grid]), fill=level - 1)
+    return tight(near.with_array(near.array > level))
 
 
 def _anti_aliasing(step: float) -> float:

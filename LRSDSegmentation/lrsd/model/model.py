@@ -2,13 +2,15 @@
 
 import hashlib
 import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from lrsd.atlas.model import Atlas
 from lrsd.errors import ModelError
 from lrsd.geometry.resampling import coarsened
 from lrsd.geometry.volume import Volume
+from lrsd.lesions.candidates import CandidateRule
+from lrsd.lesions.network import LesionNetwork
 from lrsd.organs import Organ
 from lrsd.predictors.cascade import Cascade, VoxelClassifier
 from lrsd.predictors.orientation import OrientationClassifier
@@ -18,7 +20,7 @@ from lrsd.runtime.storage import Format
 from lrsd.shape.repository import ShapeModel
 from lrsd.srdm.model import DeformationModel
 
-LesionPredictor: TypeAlias = VoxelClassifier
+LesionPredictor: TypeAlias = VoxelClassifier | LesionNetwork
 """Add a kind with `|`, and give it a line in the schema. Each is a `Predictor[Prediction]` with `is_trained`."""
 
 
@@ -36,6 +38,7 @@ class Model:
     cascade: Cascade
     lesions: LesionPredictor
     orientation: OrientationClassifier
+    candidate_rule: CandidateRule = field(default_factory=CandidateRule)
     population_only: bool = False
     card: str = ""
     """Markdown: what the model was trained on, how well it does, and whose data it carries."""

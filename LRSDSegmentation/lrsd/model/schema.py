@@ -3,6 +3,8 @@
 from lrsd.atlas.model import Atlas, AtlasCase, LabelledImage
 from lrsd.errors import ModelError
 from lrsd.geometry.schema import VOLUMES
+from lrsd.lesions.candidates import CandidateRule
+from lrsd.lesions.network import LesionNetwork, Scale
 from lrsd.model.migrations import to_version_2
 from lrsd.model.model import Model
 from lrsd.predictors.cascade import Cascade, VoxelClassifier
@@ -10,6 +12,7 @@ from lrsd.predictors.orientation import OrientationClassifier
 from lrsd.predictors.perceptron import Perceptron
 from lrsd.predictors.profiles import Profiles
 from lrsd.predictors.stages import Stage
+from lrsd.predictors.unet import Layer, Level, UNet
 from lrsd.runtime.schema import ORGAN, record
 from lrsd.runtime.storage import Format
 from lrsd.shape.repository import ShapeModel, Subgroup
@@ -20,7 +23,8 @@ _SCHEMA = {
     **ORGAN,
     Model: record(
         "Model",
-        "organ name resolution shapes atlas srdm profiles cascade lesions orientation population_only card hash",
+        "organ name resolution shapes atlas srdm profiles cascade lesions orientation candidate_rule population_only "
+        "card hash",
     ),
     ShapeModel: record("ShapeModel", "mean modes subgroups repository patients"),
     Subgroup: record("Subgroup", "centre spread members"),
@@ -33,6 +37,12 @@ _SCHEMA = {
     VoxelClassifier: record("VoxelClassifier", "stage ensemble"),
     OrientationClassifier: record("OrientationClassifier", "stage ensemble"),
     Stage: record("Stage", "name spacing region band reach fine"),
+    CandidateRule: record("CandidateRule", "seed_logit border_logit least_ml least_contrast"),
+    LesionNetwork: record("LesionNetwork", "within beyond"),
+    Scale: record("Scale", "unet spacing margin"),
+    UNet: record("UNet", "levels"),
+    Level: record("Level", "down encoder decoder up"),
+    Layer: record("Layer", "weights bias"),
     Perceptron: record("Perceptron", "weights biases"),
 }
 MODELS = Format("model", tuple[Model, ...], ModelError, _SCHEMA, (to_version_2,), compression=6)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from lrsd.geometry.volume import Volume
+from lrsd.lesions.candidates import Candidate
 from lrsd.organs import Organ
 from lrsd.settings import Settings
 
@@ -38,7 +39,8 @@ class Fit:
     healthy: Volume
     """The low-rank image: the HU that each voxel would have if it were healthy organ. Smooth, on a coarse grid."""
     lesion_logits: Volume
-    """Logits of lesion. Predicted within the organ as first found, and zero elsewhere."""
+    """In and around the organ as first found."""
+    candidates: tuple[Candidate, ...]
     verdict: Verdict
     settings: Settings
     model_name: str

@@ -1,4 +1,4 @@
-"""Find lesions: the low-rank image and the logits of lesion, once the border is known.
+"""Find lesions: the low-rank image, the logits of lesion and the candidates, once the border is known.
 
 Any earlier, and a misfit of the surface would light up the rim.
 """
@@ -6,11 +6,11 @@ Any earlier, and a misfit of the surface would light up the rim.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from lrsd.atlas.matching import healthy_image
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
+from lrsd.lesions.candidates import Candidate, find_candidates
 from lrsd.pipeline.initialise import atlas_grid
 from lrsd.pipeline.run import Run
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
@@ -23,12 +23,16 @@ class Lesions:
     healthy: Volume
     """A of Eq. 4, in the scan's own HU."""
     logits: Volume
+    candidates: tuple[Candidate, ...]
 
 
 def in_organ(run: Run, organ: Prediction, landmarks: np.ndarray) -> Lesions:
     healthy = low_rank_image(run, organ, landmarks)
-    predicted = run.predict(run.model.lesions, guides(run, organ, landmarks, healthy))
-    return Lesions(_unwindowed(run, organ, healthy), _within(predicted.lesion, organ))
+    logits = run.predict(run.model.lesions, guides(run, organ, landmarks, healthy)).lesion
+    inside = resample(organ.organ, logits.grid, fill=-MAX_LOGIT).array > 0
+    as_scanned = _unwindowed(run, organ, healthy)
+    candidates = find_candidates(logits, inside, run.subject, as_scanned, run.model.candidate_rule)
+    return Lesions(as_scanned, logits.with_array(logits.array.astype(np.float16)), candidates)
 
 
 def low_rank_image(run: Run, organ: Prediction, landmarks: np.ndarray) -> Volume:
@@ -50,11 +54,3 @@ def _unwindowed(run: Run, organ: Prediction, healthy: Volume) -> Volume:
     clipped = resample(run.subject.scan, healthy.grid).array - resample(run.subject.windowed, healthy.grid).array
     weights = resample(organ.healthy, healthy.grid, fill=0).array
     return healthy.with_array(healthy.array + healthy_level(clipped, weights))
-
-
-def _within(lesion: Volume, organ: Prediction) -> Volume:
-    """The logits of lesion in the organ, carried one voxel past its border, and zero beyond."""
-    inside = resample(organ.organ, lesion.grid).array > 0
-    logits = np.where(inside, lesion.array, -MAX_LOGIT)
-    rim = np.where(ndimage.maximum_filter(inside, 3), ndimage.maximum_filter(logits, 3), 0)
-    return lesion.with_array(np.where(inside, logits, rim))

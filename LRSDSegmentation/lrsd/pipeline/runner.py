@@ -110,6 +110,7 @@ class Search:
             logits=_with_margin(border.solid.organ),
             healthy=lesions.healthy,
             lesion_logits=lesions.logits,
+            candidates=lesions.candidates,
             verdict=checked.verdict,
             settings=self.settings,
             model_name=model.name,

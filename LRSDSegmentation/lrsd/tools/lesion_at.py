@@ -29,7 +29,7 @@ def add_lesion_at(case: Case, point: ArrayLike) -> Edit:
     value = int(values_in(case.mask(), voxel)[0])
     if not value:
         raise ResultError("That point is outside the organ. Correct the border to take the lesion in, then add it.")
-    grown = grown_from(place, case.organ_masks()[value - 1], case.automatic.lesion_evidence[value - 1])
+    grown = grown_from(place, case.organ_masks()[value - 1], case.residuals[value - 1].hu)
     region = union(case.scan_grid, [voxel, grown])
     for decided in case.corrections.lesions:
         region = without(region, decided.region)

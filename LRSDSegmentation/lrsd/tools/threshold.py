@@ -1,4 +1,4 @@
-"""The contrast from which a region is offered as a lesion candidate."""
+"""The lesion map's threshold, which sets how sparse it is."""
 
 from __future__ import annotations
 

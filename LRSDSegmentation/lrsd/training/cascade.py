@@ -61,7 +61,7 @@ def train_cascade(
     concavities: Iterable[Volume | None] = [None] * len(sources)
     if model.organ.holds_air:
         usual = usual_organ(model.shapes.mean, model.shapes.columns(model.shapes.subgroups[0][0]))
-        concavities = executor.map(partial(_concavities, model.shapes.mean, usual), sources, landmarks)
+        concavities = executor.map(partial(label_concavities, model.shapes.mean, usual), sources, landmarks)
     cases = [
         _Case(source, shape, patients.index(source.case.patient) % _MEMBERS, found)
         for source, shape, found in zip(sources, landmarks, concavities, strict=True)
@@ -90,7 +90,7 @@ def classifiers(resolution: float, ensembles: Ensembles) -> dict[str, Any]:
     }
 
 
-def _concavities(mean_shape: np.ndarray, usual: Volume, source: Source, landmarks: np.ndarray) -> Volume:
+def label_concavities(mean_shape: np.ndarray, usual: Volume, source: Source, landmarks: np.ndarray) -> Volume:
     """With a margin, since a mass reaches past its concavity to the pleura."""
     sample = source.sample()
     concavities = find_concavities(

@@ -24,7 +24,7 @@ def with_mass(sample: Sample, centre: np.ndarray, radius: float, hu: float, rng:
     """A lobulated, uneven mass. It ends at the organ's border, and leaves no trace of that border in the image."""
     box = sample.image.grid.box(centre[None], 1.6 * radius + 4)
     near = sample.image.cropped(box)
-    depth = _depth(near.grid, centre, radius, rng)
+    depth = depth_in_mass(near.grid, centre, radius, rng)
     edge = max(rng.uniform(1.5, 2.5 + radius / 8), min(near.grid.spacing))
     blob = np.clip(0.5 + depth / edge, 0, 1)
 
@@ -73,7 +73,7 @@ def with_opacity(sample: Sample, centre: np.ndarray, radius: float, hu: float, r
     box = sample.image.grid.box(centre[None], 1.6 * radius + 12)
     near = sample.image.cropped(box)
     grid, spacing = near.grid, np.array(near.grid.spacing)
-    depth = _depth(grid, centre, radius, rng) + rng.uniform(0, min(4, radius / 5)) * smooth_noise(grid, 7, rng)
+    depth = depth_in_mass(grid, centre, radius, rng) + rng.uniform(0, min(4, radius / 5)) * smooth_noise(grid, 7, rng)
     blob = np.clip(0.5 + depth / max(rng.uniform(2, 5 + radius / 5), spacing.min()), 0, 1)
     organ = smooth(near.with_array(sample.organ[box]), np.maximum(0.6 * spacing, 2.0)).array
     filled = blob * np.minimum(rng.uniform(12, 40) * organ, 1)
@@ -133,7 +133,7 @@ def _radii(organ_ml: float, large: np.ndarray, rng: np.random.Generator) -> np.n
     return (1000 * organ_ml / 4.19) ** (1 / 3) * np.concatenate([large / max(len(large), 1) ** 0.33, small])
 
 
-def _depth(grid: Grid, centre: np.ndarray, radius: float, rng: np.random.Generator) -> np.ndarray:
+def depth_in_mass(grid: Grid, centre: np.ndarray, radius: float, rng: np.random.Generator) -> np.ndarray:
     """About how many millimetres each voxel lies within a lobulated ball."""
     spans = radius * np.exp(rng.normal(0, 0.15, 3)) / grid.spacing[::-1]
     offsets = np.ix_(*(np.arange(size) - at for size, at in zip(grid.shape, grid.indices(centre), strict=True)))

@@ -104,8 +104,34 @@ def test_the_map_is_signed_and_the_corrected_image_is_healthy(plain):
     assert np.abs(plain.lesion_map().array[rim]).mean() < 4
 
 
-def test_a_higher_threshold_drops_the_fainter_candidate(plain):
-    assert [lesion.appearance for lesion in plain.with_threshold(52).lesions()] == ["darker"]
+def test_the_map_is_zero_in_healthy_tissue_and_marks_the_lesion_that_the_predictor_missed(plain):
+    sparse, points = plain.lesion_map().array, plain.ct.grid.points()
+    lesions = np.max([phantoms.depth(points, centre, radius) for centre, radius, _ in (DARK, BRIGHT, UNNOTICED)], 0)
+    assert not sparse[lesions < -4].any()
+    assert np.mean(sparse[ball(plain.ct.grid, UNNOTICED[0], 5)] < 0) > 0.9
+
+
+def test_a_higher_threshold_gives_a_sparser_map_and_the_same_candidates(plain):
+    counts = [np.count_nonzero(plain.with_threshold(hu).lesion_map().array) for hu in (0, 15, 60, 5000)]
+    assert counts[0] > counts[1] > counts[2] > counts[3] == 0
+    assert plain.with_threshold(5000).lesions() == plain.lesions()
+
+
+def test_a_candidate_outside_the_border_is_listed_and_accepting_it_grows_the_organ():
+    fit = phantoms.fit()
+    mass = phantoms.candidate(fit.logits.grid, *phantoms.NEIGHBOUR, 150, beyond_border=True)
+    case = Case.of(phantoms.scan(), [replace(fit, candidates=(*fit.candidates, mass))], "")
+    outside = case.lesions()[0]
+    assert (outside.is_outside, outside.confidence) == (True, 0.75)
+    assert outside.volume_ml == pytest.approx(ball_ml(phantoms.NEIGHBOUR[1]), rel=0.05)
+    accepted = case.with_lesion_decision(1, "accepted")
+    gained = accepted.measurements()[0].volume_ml - case.measurements()[0].volume_ml
+    assert gained == pytest.approx(outside.outside_ml) and gained > 20
+    assert (accepted.lesions()[0].outside_ml, accepted.lesions()[0].confidence) == (0, 0.75)
+
+
+def test_a_candidate_keeps_its_number_when_a_larger_one_is_erased(plain):
+    assert [lesion.id for lesion in painted(plain, ball(GRID, DARK[0], 16), 0).lesions()] == [2]
 
 
 def test_decided_lesions_keep_their_numbers_and_voxels(plain):
@@ -124,14 +150,14 @@ def test_only_accepted_lesions_count_as_burden(plain):
     assert plain.measurements()[0].burden_percent == 0
 
 
-def test_a_lesion_accepted_at_a_high_threshold_does_not_return_as_a_rind(plain):
-    case = plain.with_threshold(60).with_lesion_decision(1, "accepted").with_threshold(0)
+def test_a_lesion_that_was_outlined_smaller_does_not_return_as_a_rind(plain):
+    case = plain.with_lesion_painted(1, Volume(ball(GRID, DARK[0], DARK[1] - 2), GRID))
     assert [lesion.decision for lesion in case.lesions() if lesion.appearance == "darker"] == ["accepted"]
 
 
 def test_the_bulk_of_a_partly_decided_candidate_is_still_offered(plain):
     half = voxels(plain, plain.lesions()[0]) & (GRID.points()[..., 0] < DARK[0][0])
-    accepted, rest, _ = plain.with_lesion_painted(1, Volume(half, GRID)).lesions()
+    accepted, _, rest = plain.with_lesion_painted(1, Volume(half, GRID)).lesions()
     assert (rest.decision, rest.appearance) == ("candidate", "darker")
     assert rest.volume_ml == pytest.approx(accepted.volume_ml, rel=0.25)
 
@@ -163,13 +189,12 @@ def test_a_click_adds_a_missed_lesion(plain):
         plain.with_lesion_at((0, 60, 0))
 
 
-def test_a_lesion_in_organ_that_the_user_added_is_offered_but_the_new_rim_is_not():
-    fit = phantoms.fit("lobe")
-    unjudged = fit.lesion_logits.with_array(
-        np.where(fit.lesion_logits.grid.points()[..., 0] < 0, 0, fit.lesion_logits.array)
-    )
-    case = Case.of(phantoms.scan(), [replace(fit, lesion_logits=unjudged)], "").with_painted(phantoms.truth())
-    assert [lesion.volume_ml for lesion in case.lesions()] == pytest.approx([ball_ml(12), ball_ml(6)], rel=0.2)
+def test_a_lesion_in_organ_that_the_user_added_is_on_the_map_but_the_new_rim_is_not():
+    fit = phantoms.fit(centre=(45, 0, 0), radii=np.array([20.0, 20, 20]))
+    unaware = replace(fit, lesion_logits=fit.lesion_logits.with_array(np.full_like(fit.lesion_logits.array, -8)))
+    case = Case.of(phantoms.scan(), [unaware], "").with_painted(phantoms.truth())
+    assert case.lesion_map().at(DARK[0]) < -40
+    assert not case.lesion_map().array[np.abs(phantoms.depth(case.ct.grid.points())) < 2].any()
 
 
 def test_a_lesion_painted_past_the_border_takes_the_organ_along(plain):

@@ -1,0 +1,1 @@
+"""Training the convolutional networks. Only these modules need torch."""

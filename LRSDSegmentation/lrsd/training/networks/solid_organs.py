@@ -1,0 +1,87 @@
+"""Training samples for the lesions of a solid organ, such as the liver."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lrsd.geometry.resampling import smooth
+from lrsd.lesions.channels import channels
+from lrsd.organs import Organ
+from lrsd.training.augmentation import with_level
+from lrsd.training.masses import with_mass
+from lrsd.training.networks.fitting import Patch
+from lrsd.training.networks.patches import Scan, as_segmented, grafts_of, rescanned
+from lrsd.training.sample import Sample, smooth_noise
+
+_FAINTEST_HU = 9.0
+"""A labelled lesion that augmentation leaves fainter than this is ignored."""
+
+
+class SolidOrganPatches:
+    symmetric = True
+
+    def __init__(self, scans: Sequence[Scan], organ: Organ) -> None:
+        self._scans, self._organ = list(scans), organ
+        self._grafts = list(grafts_of(scans))
+        self._lesions = [(scan, voxels) for scan in scans for voxels in scan.lesions]
+        # A large lesion has more to teach, and one patient's forty cysts have less than forty patients' would.
+        interest = np.array(
+            [min(len(voxels), 30_000) ** 0.3 / len(scan.lesions) ** 0.5 for scan, voxels in self._lesions]
+        )
+        self._interest = interest / max(interest.sum(), 1e-9)
+
+    def __call__(self, rng: np.random.Generator) -> Patch:
+        if on_lesion := bool(self._lesions) and rng.random() < 0.4:
+            scan, voxels = self._lesions[rng.choice(len(self._lesions), p=self._interest)]
+            sample, weight = scan.patch(rng.choice(voxels), rng, np.exp(rng.normal(0, 0.22)))
+        else:
+            scan = self._scans[rng.integers(len(self._scans))]
+            sample, weight = scan.patch(scan.odd_place(rng), rng, np.exp(rng.normal(0, 0.12)))
+        if rng.random() < 0.45:
+            sample = self._in_another_phase(sample, rng)
+            labelled = sample.lesion > 0.5
+            if labelled.any() and abs(sample.image.array[labelled].mean() - sample.level_hu) < _FAINTEST_HU:
+                weight *= 1 - np.minimum(3 * smooth(sample.image.with_array(sample.lesion), 2.0).array, 1)
+        if rng.random() < (0.25 if on_lesion else 0.65):
+            sample = self._with_lesions(sample, rng)
+        shading = np.float32(abs(rng.normal(0, 4))) * smooth_noise(sample.image.grid, rng.uniform(40, 120), rng)
+        sample = rescanned(sample.showing(sample.image.array + shading), 14.0, rng)
+        mask, level = as_segmented(sample, rng), sample.level_hu + rng.normal(0, 3)
+        return Patch(channels(sample.image.array, mask, level, self._organ), sample.lesion, weight)
+
+    def _in_another_phase(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        """Less contrast agent, veins that it has not reached, or fat in the organ."""
+        image, level, kind = sample.image.array, sample.level_hu, rng.random()
+        if kind < 0.25:
+            return with_level(sample, float(np.interp(rng.random(), (0, 2.5), self._organ.healthy_hu)))
+        if kind < 0.5:
+            inner = smooth(sample.image.with_array(sample.organ - sample.lesion), 1.5).array
+            vessels = np.maximum(smooth(sample.image, 1.4).array - level - 7, 0) * np.clip(3 * inner - 2, 0, 1)
+            image = image - np.float32(rng.uniform(0.5, 2.0)) * vessels
+        gain, water = np.float32(rng.uniform(0.45, 1.35)), 20
+        scaled = image + np.maximum(image - water, 0) * (gain - 1)
+        return replace(sample.showing(scaled), level_hu=level + max(level - water, 0) * float(gain - 1))
+
+    def _with_lesions(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        grid, places = sample.image.grid, np.argwhere(sample.organ[::2, ::2, ::2] > 0.6) * 2
+        if not len(places):
+            return sample
+        large = rng.random() < 0.25
+        radii = rng.uniform(14, 55, 1) if large else 3.2 + rng.exponential(4.5, rng.integers(1, 6))
+        bright = rng.random() < np.interp(sample.level_hu, (30, 70), (0.6, 0.13))
+        for radius in radii:
+            index = places[rng.integers(len(places))]
+            # Magnifying a graft much would magnify the faults of its outline too.
+            grafts = [each for each in self._grafts if 0.45 < radius / grid.spacing[0] / each.radius_voxels < 2]
+            if rng.random() < min(0.6, 0.12 * len(grafts)):
+                gain = rng.uniform(0.6, 1.3) * (-1 if bright else 1)
+                sample = grafts[rng.integers(len(grafts))].placed(sample, index, radius / grid.spacing[0], gain, rng)
+                continue
+            contrast = (12 + 30 / radius + rng.exponential(22)) * (1 if bright else -1)
+            hu = max(sample.level_hu + contrast, min(-5, sample.level_hu - 25))
+            sample = with_mass(sample, grid.points(index), radius, hu, rng)
+        if large and rng.random() < 0.5:
+            mosaic = rng.uniform(5, 25) * smooth_noise(grid, rng.uniform(8, 25), rng)
+            sample = sample.showing(sample.image.array + mosaic * sample.lesion)
+        return sample

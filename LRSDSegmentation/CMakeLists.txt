@@ -71,6 +71,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/state.py
   lrsd/case/structures.py
   lrsd/case/surface.py
+  lrsd/case/targets.py
   lrsd/case/validity.py
   lrsd/cli/__init__.py
   lrsd/cli/cohorts.py
@@ -113,6 +114,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/surface_files.py
   lrsd/export/terminology.py
   lrsd/geometry/__init__.py
+  lrsd/geometry/calipers.py
   lrsd/geometry/denoising.py
   lrsd/geometry/example.py
   lrsd/geometry/masks.py
@@ -229,8 +231,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border_points.py
   lrsd/tools/inputs.py
   lrsd/tools/lesion_at.py
+  lrsd/tools/lesion_calipers.py
   lrsd/tools/lesion_decision.py
   lrsd/tools/lesion_outline.py
+  lrsd/tools/lesion_targets.py
   lrsd/tools/paint.py
   lrsd/tools/review.py
   lrsd/tools/threshold.py

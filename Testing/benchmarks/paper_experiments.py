@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from lrsd.atlas.fitting import first_mask
-from lrsd.case.lesions import longest_axial_diameter
 from lrsd.errors import OrganNotFoundError
+from lrsd.geometry.calipers import longest_axial_diameter
 from lrsd.geometry.denoising import denoise
 from lrsd.geometry.mesh import rasterise
 from lrsd.geometry.metrics import FAILURE, compare

@@ -252,7 +252,11 @@ class Case:
         old, kept = self.corrections, []
         if (corrections.clicks, corrections.overlay) == (old.clicks, old.overlay):
             kept += ["_mask", "_organs", "_surface", "residuals"]
-            if corrections.lesions == old.lesions:
+            if (corrections.lesions, corrections.calipers, corrections.targets) == (
+                old.lesions,
+                old.calipers,
+                old.targets,
+            ):
                 kept.append("_lesions")
         case = Case(self.automatic, log)
         vars(case).update({name: vars(self)[name] for name in kept if name in vars(self)}, corrections=corrections)

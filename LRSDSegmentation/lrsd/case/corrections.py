@@ -10,8 +10,10 @@ from lrsd.case.edits import (
     Click,
     Edit,
     Label,
+    LesionCalipers,
     LesionOutline,
     LesionRemoval,
+    LesionTarget,
     Paint,
     Review,
     Status,
@@ -19,7 +21,7 @@ from lrsd.case.edits import (
     Threshold,
 )
 from lrsd.case.structures import Structure
-from lrsd.geometry.regions import hull, intersects, reframe, stamp, without
+from lrsd.geometry.regions import hull, intersects, reframe, same_region, stamp, without
 from lrsd.geometry.volume import Triple, Volume
 
 
@@ -36,6 +38,9 @@ class Corrections:
     paint: tuple[Paint, ...] = ()
     """The oldest first."""
     lesions: tuple[LesionOutline, ...] = ()
+    calipers: tuple[LesionCalipers, ...] = ()
+    """Those that the user has moved."""
+    targets: frozenset[int] = frozenset()
     structures: tuple[Structure, ...] = ()
     """Those that are neither organ nor lesion."""
 
@@ -68,7 +73,22 @@ class Corrections:
             # Here, so that no tool can forget it.
             if corrections.status == "approved" and not isinstance(change, Review | Label):
                 corrections = replace(corrections, status="unreviewed")
-        return corrections
+        return (
+            corrections._without_stale_marks(self, edit) if corrections.calipers or corrections.targets else corrections
+        )
+
+    def _without_stale_marks(self, before: "Corrections", edit: Edit) -> "Corrections":
+        """Moved calipers go when their outline changes. A target that is merged hands its mark to the whole."""
+        old, new = ({lesion.id: lesion.region for lesion in each.accepted} for each in (before, self))
+        calipers = tuple(
+            each
+            for each in self.calipers
+            if each.id in new
+            and (any(each is change for change in edit.changes) or same_region(old[each.id], new[each.id]))
+        )
+        lost = [old[number] for number in self.targets - new.keys() if number in old]
+        heirs = {number for region in lost for number in new if intersects(region, new[number])}
+        return replace(self, calipers=calipers, targets=self.targets.intersection(new) | heirs)
 
     def _changed(self, change: Change) -> "Corrections":
         match change:
@@ -84,6 +104,11 @@ class Corrections:
                 return replace(self, lesions=(*filter(None, lesions), change))
             case LesionRemoval(number):
                 return replace(self, lesions=tuple(each for each in self.lesions if each.id != number))
+            case LesionCalipers(number, calipers):
+                others = tuple(each for each in self.calipers if each.id != number)
+                return replace(self, calipers=others if calipers is None else (*others, change))
+            case LesionTarget(number, is_target):
+                return replace(self, targets=self.targets | {number} if is_target else self.targets - {number})
             case Structure():
                 return replace(self, structures=tuple({each.id: each for each in (*self.structures, change)}.values()))
             case StructureRemoval():

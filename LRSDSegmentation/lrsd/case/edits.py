@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from lrsd.case.structures import Structure
+from lrsd.geometry.calipers import Calipers
 from lrsd.geometry.regions import stamp
 from lrsd.geometry.volume import Triple, Volume
 
@@ -70,6 +71,23 @@ class LesionRemoval:
 
 
 @dataclass(frozen=True)
+class LesionCalipers:
+    """Measures an accepted lesion by hand, until its outline changes."""
+
+    id: int
+    calipers: Calipers | None
+    """None goes back to those of the outline."""
+
+
+@dataclass(frozen=True)
+class LesionTarget:
+    """Marks an accepted lesion as a target, or takes the mark off."""
+
+    id: int
+    is_target: bool
+
+
+@dataclass(frozen=True)
 class StructureRemoval:
     id: str
 
@@ -90,7 +108,17 @@ class Label:
 
 
 Change = (
-    Paint | BorderPoints | LesionOutline | LesionRemoval | Structure | StructureRemoval | Threshold | Review | Label
+    Paint
+    | BorderPoints
+    | LesionOutline
+    | LesionRemoval
+    | LesionCalipers
+    | LesionTarget
+    | Structure
+    | StructureRemoval
+    | Threshold
+    | Review
+    | Label
 )
 """A `Structure` adds one that is neither organ nor lesion, or replaces that of its id."""
 Input = bool | int | float | str | tuple[float, ...] | tuple[Triple, ...] | np.ndarray

@@ -1,7 +1,7 @@
 """Lesions as the user sees them: candidates and decided ones, numbered and measured."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Literal
 
@@ -12,6 +12,7 @@ from lrsd.case.automatic import AutomaticResult
 from lrsd.case.corrections import Corrections
 from lrsd.case.edits import Decision, LesionOutline
 from lrsd.case.log import EditLog
+from lrsd.geometry.calipers import Calipers, axial_calipers
 from lrsd.geometry.masks import opened
 from lrsd.geometry.regions import intersects, reframe, tight, values_in, volume_ml, without
 from lrsd.geometry.resampling import region_above, resample, smooth
@@ -37,8 +38,8 @@ class Lesion:
     region: Volume
     """Boolean, on the scan's voxels, cropped to the lesion."""
     volume_ml: float
-    diameter_mm: float
-    """The longest within an axial slice."""
+    calipers: Calipers
+    """Those of its outline, unless the user has moved them."""
     mean_hu: float | None
     """None for a lesion that was painted wholly beyond the stored CT."""
     contrast_hu: float
@@ -49,6 +50,16 @@ class Lesion:
     """The lesion predictor's, from 0 to 1. None for a lesion that the user added."""
     outside_ml: float
     """How much of it lies outside the organ's mask. Accepting it adds that to the organ."""
+    is_target: bool = False
+
+    @property
+    def diameter_mm(self) -> float:
+        """The longest within an axial slice."""
+        return self.calipers.long.length_mm
+
+    @property
+    def short_axis_mm(self) -> float:
+        return self.calipers.short.length_mm
 
     @property
     def is_outside(self) -> bool:
@@ -65,11 +76,14 @@ def find_lesions(
 ) -> tuple[Lesion, ...]:
     """The decided lesions and the present candidates, by number."""
     found = {candidate.id: candidate for candidate in automatic.candidates}
+    moved = {each.id: each.calipers for each in corrections.calipers}
     lesions = []
     for decided in corrections.lesions:
         origin = found.get(decided.id)
         confidence = origin.confidence if origin and intersects(origin.region, decided.region) else None
-        lesions.append(_measured(automatic, organs, decided, confidence))
+        lesion = _measured(automatic, organs, decided, confidence)
+        calipers = moved.get(lesion.id) or lesion.calipers
+        lesions.append(replace(lesion, calipers=calipers, is_target=lesion.id in corrections.targets))
     taken = {decided.id for decided in corrections.lesions}
     for candidate in found.values():
         if (region := _undecided_part(candidate.region, candidate.value, automatic, corrections, organs)) is not None:
@@ -140,26 +154,10 @@ def _measured(
         decision=outline.decision,
         region=region,
         volume_ml=volume_ml(region),
-        diameter_mm=longest_axial_diameter(region),
+        calipers=axial_calipers(region),
         mean_hu=mean_hu,
         contrast_hu=contrast,
         centre=triple(centre),
         confidence=confidence,
         outside_ml=(len(voxels) - np.count_nonzero(values_in(organs[value - 1], region))) * region.grid.voxel_ml,
     )
-
-
-def longest_axial_diameter(region: Volume) -> float:
-    """The widest of 60 caliper measurements in each of the slices that lie closest to axial."""
-    spacing = np.array(region.grid.spacing[::-1])
-    axis = int(np.abs(region.grid.steps[:, 2] / spacing).argmax())
-    slices, in_plane = np.moveaxis(region.array, axis, 0), np.delete(spacing, axis)
-    plane, row = np.nonzero(slices.any(axis=2))
-    rows = slices[plane, row]
-    ends = np.stack([rows.argmax(axis=1), rows.shape[1] - 1 - rows[:, ::-1].argmax(axis=1)])
-    angles = np.linspace(0, np.pi, 60, endpoint=False)
-    along = (row * in_plane[0])[:, None] * np.sin(angles) + (ends * in_plane[1])[..., None] * np.cos(angles)
-    starts = np.flatnonzero(np.diff(plane, prepend=-1))
-    widths = np.maximum.reduceat(along.max(axis=0), starts) - np.minimum.reduceat(along.min(axis=0), starts)
-    # The outermost voxel centres lie a quarter of a voxel within the outline, on average.
-    return float(widths.max() + in_plane.mean() / 2)

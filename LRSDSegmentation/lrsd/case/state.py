@@ -11,6 +11,7 @@ from lrsd.case.migrations import log_from_version_1, state_from_version_1
 from lrsd.case.structures import Structure, Terminology
 from lrsd.case.validity import check_automatic, check_log
 from lrsd.errors import ResultError
+from lrsd.geometry.calipers import Caliper, Calipers
 from lrsd.pipeline.schema import FIT
 from lrsd.runtime.schema import record
 from lrsd.runtime.storage import Format
@@ -30,6 +31,10 @@ _SCHEMA = {
     edits.BorderPoints: record("BorderPoints", "points clicks"),
     edits.LesionOutline: record("LesionOutline", "id value decision region"),
     edits.LesionRemoval: record("LesionRemoval", "id"),
+    edits.LesionCalipers: record("LesionCalipers", "id calipers"),
+    Calipers: record("Calipers", "long short"),
+    Caliper: record("Caliper", "start end moved"),
+    edits.LesionTarget: record("LesionTarget", "id is_target"),
     edits.StructureRemoval: record("StructureRemoval", "id"),
     edits.Threshold: record("Threshold", "hu"),
     edits.Review: record("Review", "status"),

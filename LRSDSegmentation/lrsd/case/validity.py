@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from lrsd.case.automatic import AutomaticResult
-from lrsd.case.edits import BorderPoints, Edit, LesionOutline, Paint, Threshold
+from lrsd.case.edits import BorderPoints, Edit, LesionCalipers, LesionOutline, Paint, Threshold
 from lrsd.case.log import EditLog
 from lrsd.case.structures import Structure, lesion_number
 from lrsd.geometry.mesh import LANDMARKS
@@ -54,6 +54,10 @@ def check_edit(edit: Edit, automatic: AutomaticResult) -> None:
             case LesionOutline(number, value, region=region):
                 _require(value in values and 0 < number < 1 << 16 and bool(region.array.any()), "a lesion")
                 _check_window(region, lattice, "b")
+            case LesionCalipers(calipers=calipers) if calipers is not None:
+                _require(
+                    all(0 < each.length_mm < _FARTHEST_MM for each in (calipers.long, calipers.short)), "a caliper"
+                )
             case Structure():
                 taken = lesion_number(change.id) or change.id in (fit.organ.name for fit in automatic.fits)
                 _require(change.kind not in ("organ", "lesion") and not taken, "an added structure's id or kind")

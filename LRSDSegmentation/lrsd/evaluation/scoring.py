@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from lrsd.case.case import Case
-from lrsd.case.lesions import longest_axial_diameter
 from lrsd.datasets.case import LabelledCase
+from lrsd.geometry.calipers import longest_axial_diameter
 from lrsd.geometry.metrics import FAILURE, Scores, compare, on_one_grid
 from lrsd.geometry.regions import reframe, tight, volume_ml
 from lrsd.geometry.volume import Volume

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lrsd.case.case import Case
+from lrsd.case.targets import target_sum_mm
 from lrsd.geometry.regions import union, volume_ml
 
 FORMAT = 1
@@ -48,6 +49,9 @@ def report(case: Case) -> dict[str, Any]:
                 "decision": lesion.decision,
                 "volume_ml": lesion.volume_ml,
                 "diameter_mm": lesion.diameter_mm,
+                "short_axis_mm": lesion.short_axis_mm,
+                "calipers_lps": asdict(lesion.calipers),
+                "target": lesion.is_target,
                 "mean_hu": lesion.mean_hu,
                 "contrast_hu": lesion.contrast_hu,
                 "appearance": lesion.appearance,
@@ -57,6 +61,7 @@ def report(case: Case) -> dict[str, Any]:
             }
             for lesion in case.lesions()
         ],
+        "target_sum_mm": target_sum_mm(case),
         "points_lps": case.points,
         "painted_ml": volume_ml(union(case.scan_grid, [paint.region for paint in case.corrections.paint])),
         "edits": [edit.action for edit in case.log.done],

@@ -6,6 +6,17 @@ import slicer
 from support.formats import assert_as_released
 
 
+def test_a_segment_of_the_users_in_a_released_scene_joins_the_case_and_approval_stands(clinician, version_1):
+    assert slicer.mrmlScene.ReadFromMRB(str(version_1 / "scene.mrb"))
+    (node,) = (
+        each for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if each.GetAttribute("LRSD.Edits")
+    )
+    node.GetSegmentation().AddEmptySegment("mine", "Portal vein")
+    clinician.wait()
+    assert_as_released(clinician.case, version_1, "scene")
+    assert clinician.case.structures()[-1].name == "Portal vein"
+
+
 def test_a_scene_opens_whole_and_correcting_goes_on(clinician, version_1):
     assert slicer.mrmlScene.ReadFromMRB(str(version_1 / "scene.mrb"))
     clinician.wait()

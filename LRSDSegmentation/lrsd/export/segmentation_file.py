@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 import numpy as np
 import SimpleITK as sitk
@@ -65,7 +64,7 @@ def write_segmentation(case: Case, path: Path) -> None:
     header = _geometry_fields(grid, case.scan_grid)
     for number, each in enumerate(segments):
         fields = _segment_fields(each, *places[each.id], grid, case)
-        header |= {f"Segment{number}_{name}": _ascii(text) for name, text in fields.items()}
+        header |= {f"Segment{number}_{name}": _header_text(text) for name, text in fields.items()}
     write_image(image, path, header)
 
 
@@ -74,11 +73,11 @@ def read_segmentation(path: Path, case: Case) -> SavedSegmentation:
     words = {word: status for status, word in _STATUS_WORDS.items()}
     segments, statuses, written = [], {}, ""
     for each in found:
-        layer, name = layers[each.layer], unquote(each.id or each.name)
-        tags = dict(tag.partition(":")[::2] for tag in unquote(each.tags).split("|"))
+        layer, name = layers[each.layer], each.id or each.name
+        tags = dict(tag.partition(":")[::2] for tag in each.tags.split("|"))
         region = on_lattice(layer.with_array(layer.array == each.values[0]), case.scan_grid)
         terminology = terminology_of(tags.get(_TERMINOLOGY_TAG, ""))
-        segments.append(Structure(name, "segment", unquote(each.name), each.colour, terminology, region))
+        segments.append(Structure(name, "segment", each.name, each.colour, terminology, region))
         written = written or tags.get(_WRITTEN_TAG, "")
         if _STATUS_TAG in tags:
             statuses[name] = words.get(tags[_STATUS_TAG], "unreviewed")
@@ -132,6 +131,6 @@ def _segment_fields(segment: Structure, layer: int, value: int, crop: Grid, case
     return {name: text for name, text in fields.items() if text}
 
 
-def _ascii(text: str) -> str:
-    """A NRRD header is ASCII. Slicer reads other letters in percent encoding."""
-    return quote(text, safe=" !\"#$&'()*+,-./:;<=>?@[]^_{|}~")
+def _header_text(text: str) -> str:
+    """One line of UTF-8, as Slicer writes and reads it."""
+    return " ".join(text.splitlines()).encode(errors="replace").decode()

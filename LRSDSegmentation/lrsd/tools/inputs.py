@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import on_lattice
-from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.geometry.regions import offset, on_lattice
+from lrsd.geometry.volume import Grid, Triple, Volume, triple
 from lrsd.pipeline.fit import CROP_MARGIN_MM
 
 if TYPE_CHECKING:
@@ -52,7 +52,11 @@ def checked_labels(case: Case, labels: Volume | sitk.Image) -> Volume:
             "the scan's grid, give case.on_scan_grid(case.mask()).with_array(array)."
         )
     placed = on_lattice(labels, case.scan_grid)
-    if labels.array.any() and not placed.array.any():
+    # An image made from a bare array lies at the origin, where it may well overlap the scan.
+    is_bare = (
+        labels.grid == Grid(labels.grid.shape, (1, 1, 1), (0, 0, 0)) and offset(labels.grid, case.scan_grid) is None
+    )
+    if is_bare or (labels.array.any() and not placed.array.any()):
         raise ResultError("The mask does not lie where the scan does. Give it the scan's origin, spacing and axes.")
     return placed
 

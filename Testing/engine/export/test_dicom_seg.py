@@ -8,6 +8,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from lrsd.case.case import Case
+from lrsd.case.edits import Edit
+from lrsd.case.structures import Structure
 from lrsd.errors import InputError, ResultError
 from lrsd.export.dicom_seg import export_dicom_seg
 from lrsd.io.reading import read_scan, write_volume
@@ -149,6 +151,17 @@ def test_a_seg_refers_to_each_slice_under_the_series_uid_that_it_bears(tmp_path,
     for series in seg.ReferencedSeriesSequence:
         (instance,) = series.ReferencedInstanceSequence
         assert sources[instance.ReferencedSOPInstanceUID] == series.SeriesInstanceUID
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+
+
+def test_a_seg_holds_the_users_own_segments_under_their_names(tmp_path, fit):
+    source = save(slices_of(phantoms.scan(GRID).volume), tmp_path / "ct")
+    case = Case.of(read_scan(source), [fit], "Case")
+    own = Structure("Segment_1", "segment", "Vène 肝\\2", (0, 0, 255), None, case.lesions()[0].region)
+    export_dicom_seg(case.with_edit(Edit("Add", {}, (own,))), source, tmp_path / "seg.dcm")
+    seg = pydicom.dcmread(tmp_path / "seg.dcm")
+    assert (seg.SegmentSequence[1].SegmentLabel, seg.SegmentSequence[1].SegmentAlgorithmType) == ("Vène 肝 2", "MANUAL")
+    assert_same_voxels(points_of(seg, 2), own.region)
     assert dciodvfy_errors(tmp_path / "seg.dcm") == []
 
 

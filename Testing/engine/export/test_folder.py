@@ -18,6 +18,8 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOGeometry import vtkSTLReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
+from lrsd.case.edits import Edit
+from lrsd.case.structures import Structure
 from lrsd.errors import ResultError
 from lrsd.export import folder as result_folder
 from lrsd.export.folder import (
@@ -101,14 +103,15 @@ def test_volumes_and_surfaces_lie_where_the_scan_does(direction, tmp_path, no_dr
 def test_slicer_reads_the_segments_with_their_terminology_and_status(second, tmp_path, no_drawing):
     import slicer
 
-    write_result(second, tmp_path)
+    own = Structure("Segment_1", "segment", "Vène 肝 50%25", (0, 0, 255), None, second.lesions()[0].region)
+    write_result(second.with_edit(Edit("Add", {}, (own,))).with_status("approved"), tmp_path)
     scene = slicer.vtkMRMLScene()
     node = scene.AddNode(slicer.vtkMRMLSegmentationNode())
     reader = scene.AddNode(slicer.vtkMRMLSegmentationStorageNode())
     reader.SetFileName(str(tmp_path / "segmentation.seg.nrrd"))
     assert reader.ReadData(node)
-    segments = [node.GetSegmentation().GetNthSegment(number) for number in range(3)]
-    assert [segment.GetName() for segment in segments] == ["Liver", "Lesion 1", "Lesion candidates"]
+    segments = [node.GetSegmentation().GetNthSegment(number) for number in range(4)]
+    assert [segment.GetName() for segment in segments] == ["Liver", "Lesion 1", own.name, "Lesion candidates"]
     assert "SCT^10200004^Liver" in segments[0].GetTerminology()
     assert "SCT^4147007^Mass" in segments[1].GetTerminology()
     logic = slicer.vtkSlicerSegmentationsModuleLogic

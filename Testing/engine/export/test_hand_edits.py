@@ -57,7 +57,7 @@ def add_tumour(path, number):
     def paint(grid, layers):
         layers[ball(grid, *TUMOUR)] = 9, 0
 
-    fields = {"ID": "Segment_1", "Name": "Tum%C3%B6r <b>", "Layer": "0", "LabelValue": "9", "Color": "1 0 0"}
+    fields = {"ID": "Segment_1", "Name": "Tumör <b>", "Layer": "0", "LabelValue": "9", "Color": "1 0 0"}
     fields["Tags"] = f"TerminologyEntry:{terminology_entry(MASS)}|"
     save_segmentation(path, path, paint, **{f"Segment{number}_{key}": value for key, value in fields.items()})
 

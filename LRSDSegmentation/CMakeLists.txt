@@ -76,6 +76,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/__init__.py
   lrsd/cli/cohorts.py
   lrsd/cli/display.py
+  lrsd/cli/lesions.py
   lrsd/cli/measuring.py
   lrsd/cli/models.py
   lrsd/cli/options.py
@@ -230,10 +231,18 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border/shape_refit.py
   lrsd/tools/border_points.py
   lrsd/tools/inputs.py
+  lrsd/tools/lesion/__init__.py
+  lrsd/tools/lesion/claims.py
+  lrsd/tools/lesion/outlining.py
+  lrsd/tools/lesion/prompts.py
   lrsd/tools/lesion_at.py
   lrsd/tools/lesion_calipers.py
   lrsd/tools/lesion_decision.py
+  lrsd/tools/lesion_diameter.py
+  lrsd/tools/lesion_merge.py
   lrsd/tools/lesion_outline.py
+  lrsd/tools/lesion_refinement.py
+  lrsd/tools/lesion_split.py
   lrsd/tools/lesion_targets.py
   lrsd/tools/paint.py
   lrsd/tools/review.py
@@ -254,7 +263,10 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/networks/fitting.py
   lrsd/training/networks/lungs.py
   lrsd/training/networks/outgrowths.py
+  lrsd/training/networks/outlining.py
   lrsd/training/networks/patches.py
+  lrsd/training/networks/prompting.py
+  lrsd/training/networks/single_lesions.py
   lrsd/training/networks/solid_organs.py
   lrsd/training/networks/training.py
   lrsd/training/new_organ.py

@@ -204,7 +204,7 @@ class Case:
         return self.with_edit(lesion_decision.decide(self, [lesion_id], decision))
 
     def with_lesion_at(self, point: ArrayLike) -> "Case":
-        """Accept the lesion at a point of the organ, growing a new one if none is listed there."""
+        """Outline and accept the lesion at a point. The organ grows to hold it."""
         return self.with_edit(lesion_at.add_lesion_at(self, point))
 
     def with_lesion_painted(self, lesion_id: int, mask: Volume | sitk.Image) -> "Case":

@@ -114,10 +114,10 @@ def _undecided_part(
     return tight(rest) if volume_ml(rest) >= min(_LEAST_REST_ML, volume_ml(whole) / 2) else None
 
 
-def unused_numbers(listed: Sequence[Lesion], log: EditLog) -> Iterator[int]:
-    """Numbers for new lesions. One that a lesion in the log has had is never given to another."""
+def unused_numbers(automatic: AutomaticResult, listed: Sequence[Lesion], log: EditLog) -> Iterator[int]:
+    """Numbers for new lesions. One that a candidate, or a lesion in the log, has had is never given to another."""
     logged = [change.id for change in log.changes if isinstance(change, LesionOutline)]
-    return count(max([*logged, *(lesion.id for lesion in listed)], default=0) + 1)
+    return count(max([len(automatic.candidates), *logged, *(lesion.id for lesion in listed)]) + 1)
 
 
 def grown_from(point: Triple, organ: Volume, residual: Volume) -> Volume:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lrsd import __version__
-from lrsd.cli import cohorts, measuring, models, scans
+from lrsd.cli import cohorts, lesions, measuring, models, scans
 from lrsd.errors import LrsdError
 
 # Without Rich's markup and tracebacks, users' text stays text and no variable that holds a header is ever shown.
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     *(scans.demo, scans.segment, scans.correct, scans.approve, scans.undo, scans.redo, scans.dicom_seg),
+    lesions.lesion,
     *(cohorts.batch, cohorts.summarise),
     *(models.train, measuring.evaluate, models.card, models.population_copy),
 ):

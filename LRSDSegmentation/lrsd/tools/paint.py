@@ -14,9 +14,10 @@ from lrsd.case.edits import Change, Edit, LesionOutline, Paint, Review, Status, 
 from lrsd.case.lesions import unused_numbers
 from lrsd.case.structures import Structure, lesion_number, lesion_structure
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import intersects, reframe, same_region, tight, union, values_in, without
+from lrsd.geometry.regions import intersects, reframe, same_region, tight, union, without
 from lrsd.geometry.volume import Volume
 from lrsd.tools.inputs import checked_labels
+from lrsd.tools.lesion.claims import nearest_organ
 from lrsd.tools.review import can_be_approved
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def _lesion_changes(
     listed = {lesion.id: lesion for lesion in case.lesions()}
     decided = {lesion.id: lesion for lesion in case.corrections.lesions}
     taken = {each.number for each in returned}
-    unused = (number for number in unused_numbers(case.lesions(), case.log) if number not in taken)
+    unused = (number for number in unused_numbers(case.automatic, case.lesions(), case.log) if number not in taken)
     own = [each for each in returned if each.kind == "segment"]
     gains = {new.id: _gained(old, new) for old, new in pairs}
     for old, new in pairs:
@@ -153,12 +154,7 @@ def _organ_value(case: Case, lesion: Structure, region: Volume) -> int:
     names = [fit.organ.name for fit in case.fits]
     if lesion.parent in names:
         return names.index(lesion.parent) + 1
-    centre = region.grid.corners.mean(axis=0)
-    closeness = [
-        (values_in(organ, region).sum(), -np.linalg.norm(fit.landmarks - centre, axis=1).min())
-        for fit, organ in zip(case.fits, case.organ_masks(), strict=True)
-    ]
-    return closeness.index(max(closeness)) + 1
+    return nearest_organ(case, region)
 
 
 def _is_same(one: Structure, other: Structure) -> bool:

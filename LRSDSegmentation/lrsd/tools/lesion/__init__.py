@@ -1,0 +1,1 @@
+"""Outlining one lesion from clicks or a diameter, with a small learned U-Net."""

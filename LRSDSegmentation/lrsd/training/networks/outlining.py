@@ -1,0 +1,120 @@
+"""Train the U-Net that outlines a lesion from clicks, `lrsd/tools/lesion/outlines.lrsd`, on Tr scans."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Volume, triple
+from lrsd.organs import LIVER, RIGHT_LUNG
+from lrsd.predictors.unet import UNet
+from lrsd.runtime.progress import Progress
+from lrsd.tools.lesion.prompts import Prompts, channels
+from lrsd.training.networks.fitting import Patch, TorchUNet, fit_unet
+from lrsd.training.networks.prompting import longest_chord, point_in
+from lrsd.training.networks.single_lesions import LesionCube, LesionCubes
+from lrsd.training.sample import Sample, smooth_noise
+
+STEPS = 2600
+_LUNG_SHARE = 0.2
+
+
+class PromptedPatches:
+    """Lesions with a click or a diameter, and then with clicks that correct the outline which those gave."""
+
+    symmetric = True
+
+    def __init__(self, livers: LesionCubes, lungs: LesionCubes, checkpoint: Path) -> None:
+        self._livers, self._lungs, self._checkpoint = livers, lungs, checkpoint
+        self._waiting: list[Patch] = []
+        self._network: TorchUNet | None = None
+        self._saved_at = 0
+
+    def __call__(self, rng: np.random.Generator) -> Patch:
+        self._waiting = self._waiting or list(self._session(rng))
+        return self._waiting.pop()
+
+    def _session(self, rng: np.random.Generator) -> Iterator[Patch]:
+        fitted = rng.random() < 0.75
+        cube = (self._lungs if rng.random() < _LUNG_SHARE else self._livers).draw(rng, fitted=fitted)
+        lesion = cube.image.with_array(cube.truth > 0.5)
+        if fitted and rng.random() < 0.55:
+            prompts = _diameter(lesion, rng)
+        else:
+            prompts = Prompts((point_in(lesion, 3 * lesion.grid.spacing[0], rng, rng.uniform(0.5, 1)),))
+        yield (patch := _patch(cube, prompts, None))
+        if not fitted or rng.random() < 0.35:
+            return
+        previous = self._outline(patch) if rng.random() < 0.75 else None
+        if previous is None or not previous.any():
+            previous = _perturbed(cube, rng)
+        if previous.any() and (previous != lesion.array).any():
+            prompts = _corrected(prompts if rng.random() < 0.75 else Prompts(), lesion, previous, rng)
+            yield _patch(cube, prompts, smooth(lesion.with_array(previous), 0.6 * lesion.grid.spacing[0]).array)
+
+    def _outline(self, patch: Patch) -> np.ndarray | None:
+        """That of the network at its last checkpoint: it must learn to correct its own kind of error."""
+        if not self._checkpoint.exists():
+            return None
+        if self._network is None or self._checkpoint.stat().st_mtime_ns != self._saved_at:
+            self._saved_at = self._checkpoint.stat().st_mtime_ns
+            self._network = TorchUNet(patch.channels.shape[-1]).eval()
+            self._network.load_state_dict(torch.load(self._checkpoint, weights_only=True)["parts"][0])
+        with torch.no_grad(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+            return (self._network(torch.from_numpy(patch.channels)[None])[0, ..., 0] > 0).numpy()
+
+
+def _patch(cube: LesionCube, prompts: Prompts, previous: np.ndarray | None) -> Patch:
+    # The organ's mask holds every accepted lesion.
+    mask = cube.mask if previous is None else np.maximum(cube.mask, previous)
+    return Patch(channels(cube.image, mask, cube.level_hu, cube.organ, prompts, previous), cube.truth, cube.weight)
+
+
+def _diameter(lesion: Volume, rng: np.random.Generator) -> Prompts:
+    """The longest axial one, or at times that of another large slice, drawn with an unsteady hand."""
+    areas = lesion.array.sum(axis=(1, 2))
+    plane = int(rng.choice(np.flatnonzero(areas >= 0.7 * areas.max()))) if rng.random() < 0.3 else None
+    ends = np.array(longest_chord(lesion, plane))
+    ends += rng.normal(0, rng.uniform(0.2, 0.9) * lesion.grid.spacing[0], (2, 3)) * (1, 1, 0)
+    return Prompts(diameter=(triple(ends[0]), triple(ends[1])))
+
+
+def _perturbed(cube: LesionCube, rng: np.random.Generator) -> np.ndarray:
+    """An outline that is too large in places and too small in others, or that has lost a whole side."""
+    grid = cube.image.grid
+    voxel = grid.spacing[0]
+    nearness = smooth(cube.image.with_array(cube.truth), rng.uniform(1.5, 4) * voxel).array
+    level = rng.normal(0.42, 0.12) + rng.uniform(0.05, 0.3) * smooth_noise(grid, rng.uniform(12, 30) * voxel, rng)
+    outline = nearness > np.maximum(level * nearness.max(), 0.02)
+    return outline & (smooth_noise(grid, 40 * voxel, rng) > -0.3) if rng.random() < 0.25 else outline
+
+
+def _corrected(prompts: Prompts, lesion: Volume, previous: np.ndarray, rng: np.random.Generator) -> Prompts:
+    """The prompts with a click in the largest error, and at times with earlier ones, which are already met."""
+    voxel = lesion.grid.spacing[0]
+    errors = [lesion.array & ~previous, previous & ~lesion.array]
+    depths = [(smooth(lesion.with_array(error), 1.5 * voxel).array * error).max() for error in errors]
+    regions = [errors[int(np.argmax(depths * rng.uniform(0.7, 1, 2)))]]
+    near = smooth(lesion, 1.5 * voxel).array
+    met = (near > 0.1) & (near < 0.9) & (previous == lesion.array)
+    regions += [met] * rng.choice([0, 0, 1, 2])
+    for number, region in enumerate(regions):
+        if region.any():
+            point = point_in(lesion.with_array(region), 1.5 * voxel, rng, 0 if number else rng.uniform(0.75, 1))
+            if lesion.array[*np.round(lesion.grid.indices(point)).astype(int)]:
+                prompts = replace(prompts, inside=(*prompts.inside, point))
+            else:
+                prompts = replace(prompts, outside=(*prompts.outside, point))
+    return prompts
+
+
+def train_outlining(
+    livers: Iterable[Sample], lungs: Iterable[Sample], steps: int, checkpoint: Path, progress: Progress
+) -> UNet:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    patches = PromptedPatches(LesionCubes(livers, LIVER), LesionCubes(lungs, RIGHT_LUNG), checkpoint)
+    return fit_unet(patches, steps, checkpoint, progress)

@@ -1,0 +1,182 @@
+"""Cubes around one lesion, real or synthetic, in a solid organ or in one that holds air."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from lrsd.geometry.masks import components
+from lrsd.geometry.resampling import smooth
+from lrsd.geometry.volume import Volume
+from lrsd.organs import Organ
+from lrsd.tools.lesion.prompts import SIDE, cube_at, spacing_for
+from lrsd.training.augmentation import with_level
+from lrsd.training.masses import with_mass, with_opacity
+from lrsd.training.networks.patches import Scan, as_segmented, cut, grafts_of, random_steps, rescanned
+from lrsd.training.sample import Sample, smooth_noise
+
+_FINE_MM, _COARSE_MM = 1.5, 3.0
+_LEAST_VOXELS = 30
+_MIDDLE = np.full(3, SIDE // 2)
+
+
+@dataclass(frozen=True)
+class LesionCube:
+    image: Volume
+    mask: np.ndarray
+    """The organ, as a search might find it."""
+    level_hu: float
+    organ: Organ
+    truth: np.ndarray
+    """The share of each voxel that is this lesion. Other lesions count as background."""
+    weight: np.ndarray
+
+
+class LesionCubes:
+    def __init__(self, samples: Iterable[Sample], organ: Organ) -> None:
+        self._organ = organ
+        self._scans = [(Scan.of(each, _FINE_MM, organ), Scan.of(each, _COARSE_MM, organ)) for each in samples]
+        self._grafts = list(grafts_of([fine for fine, _ in self._scans]))
+        self._lesions = [(pair, each) for pair in self._scans for each in pair[0].lesions if len(each) >= _LEAST_VOXELS]
+        interest = np.array(
+            [min(len(each), 30_000) ** 0.25 / len(pair[0].lesions) ** 0.4 for pair, each in self._lesions]
+        )
+        self._interest = interest / max(interest.sum(), 1e-9)
+
+    def draw(self, rng: np.random.Generator, *, fitted: bool) -> LesionCube:
+        """A cube that is `fitted` to the lesion, or else one as after a first click, when its size is unknown."""
+        while True:
+            is_real = rng.random() < min(0.04 * len(self._lesions), 0.5)
+            sample, weight, target = (self._real if is_real else self._synthetic)(rng, fitted)
+            pieces = components(sample.lesion > 0.5)
+            votes = np.bincount(pieces[target & (pieces > 0)], minlength=1)
+            if votes.max() >= 12:
+                break
+        truth = sample.lesion * ndimage.maximum_filter(pieces == votes.argmax(), 3)
+        noise_hu = (45.0 if self._organ.holds_air else 16.0) / max(sample.image.grid.spacing[0] / _FINE_MM, 1)
+        sample = rescanned(sample, noise_hu, rng)
+        mask = as_segmented(sample, rng, faulty=0.4)
+        level = sample.level_hu + rng.normal(0, 0.015 * np.ptp(self._organ.window))
+        return LesionCube(sample.image, mask, level, self._organ, truth, np.maximum(weight, truth))
+
+    def _real(self, rng: np.random.Generator, fitted: bool) -> tuple[Sample, np.ndarray, np.ndarray]:
+        scans, voxels = self._lesions[rng.choice(len(self._lesions), p=self._interest)]
+        scale = float(np.exp(rng.normal(0.1, 0.25) if len(voxels) < 30_000 else rng.normal(-0.25, 0.25)))
+        spacing = _spacing((np.ptp(voxels, axis=0).max() + 1) * _FINE_MM * scale, rng, fitted)
+        centre = (voxels.min(axis=0) + voxels.max(axis=0)) / 2 if fitted else rng.choice(voxels, 2).mean(axis=0)
+        centre = centre + rng.normal(0, 1.5, 3) * spacing / scale / _FINE_MM
+        steps = random_steps(rng, scale * _FINE_MM / spacing)
+        sample, weight = _cut(scans, centre, steps, spacing)
+        own = np.round((rng.choice(voxels, 3000) - centre) @ np.linalg.inv(steps) + _MIDDLE).astype(int)
+        target = np.zeros(weight.shape, bool)
+        target[*own[((own >= 0) & (own < SIDE)).all(axis=1)].T] = True
+        if not self._organ.holds_air:
+            sample = _in_another_phase(sample, rng)
+        return sample, weight, target
+
+    def _synthetic(self, rng: np.random.Generator, fitted: bool) -> tuple[Sample, np.ndarray, np.ndarray]:
+        scans = self._scans[rng.integers(len(self._scans))]
+        radius = float(np.exp(rng.uniform(np.log(6 if self._organ.holds_air else 4), np.log(58))))
+        spacing = _spacing(2.3 * radius, rng, fitted)
+        outgrowing = radius > 12 and rng.random() < 0.35
+        place = _border_place(scans[0], radius, rng) if outgrowing else rng.choice(scans[0].places)
+        index = np.round(_MIDDLE + rng.normal(0, 1.5 if fitted else min(0.35 * radius / spacing, 8), 3)).astype(int)
+        steps = random_steps(rng, _FINE_MM / spacing)
+        sample, weight = _cut(scans, place - (index - _MIDDLE) @ steps, steps, spacing)
+        if not self._organ.holds_air:
+            sample = _in_another_phase(sample, rng)
+            if rng.random() < 0.12:
+                sample = with_level(sample, rng.uniform(20, 70))
+        before = sample.lesion
+        if self._organ.holds_air:
+            sample = _with_opacity(sample, index, radius, outgrowing, rng)
+        else:
+            sample = self._with_mass(sample, index, radius, outgrowing, rng)
+        return sample, weight, sample.lesion - before > 0.5
+
+    def _with_mass(
+        self, sample: Sample, index: np.ndarray, radius: float, outgrowing: bool, rng: np.random.Generator
+    ) -> Sample:
+        grid, level, organ = sample.image.grid, sample.level_hu, sample.organ
+        sign = 1 if rng.random() < np.interp(level, (30, 70), (0.6, 0.15)) else -1
+        grafts = [each for each in self._grafts if 0.45 < radius / _FINE_MM / each.radius_voxels < 2]
+        if not outgrowing and rng.random() < min(0.5, 0.12 * len(grafts)):
+            graft, gain = grafts[rng.integers(len(grafts))], -sign * rng.uniform(0.5, 1.3)
+            return graft.placed(sample, index, radius / grid.spacing[0], gain, rng)
+        hu = max(level + sign * (8 + 40 / radius + rng.exponential(20)), min(-5, level - 25))
+        if outgrowing:
+            hu = level + rng.normal(0, 12) if rng.random() < 0.5 else hu
+            sample = replace(sample, organ=np.ones_like(organ))
+        grown = with_mass(sample, grid.points(index), radius, hu, rng)
+        mass, image = grown.lesion - sample.lesion, grown.image.array
+        near = smooth(sample.image.with_array(mass), rng.uniform(1.5, 2.5 + radius / 8)).array
+        if radius > 12 and rng.random() < 0.5:
+            image = image + rng.uniform(5, 25) * smooth_noise(grid, rng.uniform(8, 30), rng) * mass
+        if rng.random() < 0.25:
+            # A rim of living tumour, which differs less from the organ than the core does, or enhances.
+            image = image + rng.uniform(0.5, 1.5) * (level - hu) * mass * np.clip(2 - 2 * near, 0, 1)
+        if outgrowing:
+            fat = np.clip(rng.uniform(-0.3, 1.2) + 0.4 * smooth_noise(grid, 45, rng), 0, 1)
+            image = image + fat * np.minimum(5 * near, 1) * (1 - mass) * (1 - organ) * np.minimum(-100 - image, 0)
+        grown = grown.showing(image.astype(np.float32))
+        return _partly_outside(grown, organ, mass, radius, rng) if outgrowing else grown
+
+
+def _spacing(extent_mm: float, rng: np.random.Generator, fitted: bool) -> float:
+    return float(spacing_for(extent_mm * np.exp(rng.normal(0, 0.2))) if fitted else np.exp(rng.uniform(0.2, 1.1)))
+
+
+def _cut(scans: tuple[Scan, Scan], centre: np.ndarray, steps: np.ndarray, spacing: float) -> tuple[Sample, np.ndarray]:
+    """`centre` and `steps` count the fine scan's voxels. Long steps read the coarse one, so that nothing aliases."""
+    fine, coarse = scans
+    scan = coarse if np.linalg.norm(steps[0]) > 1.8 else fine
+    ratio = fine.spacing / scan.spacing
+    middle, fine_middle = ((np.array(each.layers.shape[1:]) - 1) / 2 for each in (scan, fine))
+    image, organ, lesion, unknown = cut(scan.layers, middle + (centre - fine_middle) * ratio, steps * ratio, SIDE)
+    sample = Sample(Volume(image, cube_at(np.zeros(3), spacing)), organ, lesion, scan.level_hu)
+    return sample, 1 - np.minimum(2 * unknown, 1)
+
+
+def _border_place(scan: Scan, radius: float, rng: np.random.Generator) -> np.ndarray:
+    """An index near the organ's border and within the body, for a mass that grows out of the organ."""
+    starts = rng.choice(scan.places, 40)
+    ways = rng.normal((-0.5, 0, 0), 1, (40, 3))
+    places = starts + ways / np.linalg.norm(ways, axis=1, keepdims=True) * rng.uniform(0.3, 0.9) * radius / scan.spacing
+    places = np.clip(places, 0, np.array(scan.layers.shape[1:]) - 1).astype(int)
+    image, organ, _, _ = scan.layers.numpy()[:, *places.T]
+    if scan.level_hu < -500:
+        return starts[organ.argmin()]
+    return places[(organ + np.abs(image + 50) / 1000).argmin()]
+
+
+def _partly_outside(
+    sample: Sample, organ: np.ndarray, mass: np.ndarray, radius: float, rng: np.random.Generator
+) -> Sample:
+    """The sample with an organ that takes in none of the mass, some, or all."""
+    rest = np.maximum(organ - mass * (rng.random() < 0.6), 0)
+    inward = smooth(sample.image.with_array(rest), rng.uniform(0.3, 0.8) * radius).array
+    taken = mass * np.clip(10 * (inward - rng.uniform(-0.1, 0.6)), 0, 1)
+    return replace(sample, organ=np.minimum(rest + taken, 1).astype(np.float32))
+
+
+def _with_opacity(
+    sample: Sample, index: np.ndarray, radius: float, outgrowing: bool, rng: np.random.Generator
+) -> Sample:
+    organ, centre = sample.organ, sample.image.grid.points(index)
+    if outgrowing:
+        wider = smooth(sample.image.with_array(organ), rng.uniform(3, 10)).array
+        sample = replace(sample, organ=np.maximum(organ, np.clip(12 * wider - 0.8, 0, 1)))
+    is_ground_glass = radius < 20 and rng.random() < 0.2
+    hu = sample.level_hu + rng.uniform(170, 480) if is_ground_glass else rng.uniform(-20, 80)
+    grown = with_opacity(sample, centre, radius, hu, rng)
+    if outgrowing or (radius > 15 and rng.random() < 0.3):
+        return _partly_outside(grown, organ, grown.lesion - sample.lesion, radius, rng)
+    return grown
+
+
+def _in_another_phase(sample: Sample, rng: np.random.Generator) -> Sample:
+    """More or less contrast agent."""
+    gain, water = float(np.exp(rng.normal(-0.1, 0.25))), 20
+    image = sample.image.array + np.maximum(sample.image.array - water, 0) * (gain - 1)
+    return replace(sample.showing(image), level_hu=sample.level_hu + max(sample.level_hu - water, 0) * (gain - 1))

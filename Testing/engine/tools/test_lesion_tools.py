@@ -1,0 +1,214 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lrsd
+from lrsd.case.edits import Edit
+from lrsd.case.structures import Structure
+from lrsd.errors import ResultError
+from lrsd.geometry.regions import intersects, same_region, tight, union
+from lrsd.geometry.volume import Volume
+from lrsd.io.reading import write_volume
+from lrsd.tools.lesion_decision import accept_from_diameter
+from lrsd.tools.lesion_diameter import add_lesion_across
+from lrsd.tools.lesion_merge import merge_lesions
+from lrsd.tools.lesion_outline import add_painted_lesion, lesion_from_segment
+from lrsd.tools.lesion_refinement import refine_lesion
+from lrsd.tools.lesion_split import split_lesion
+from support import phantoms
+from support.commands import refusal, run, succeeds
+from support.phantoms import BRIGHT, DARK, GRID, UNNOTICED, ball, same_mask, whole
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return phantoms.case()
+
+
+def region(centre, radius):
+    near = GRID.cropped(GRID.box(np.array([centre]), np.max(radius)))
+    return tight(Volume(ball(near, centre, radius), near))
+
+
+def using(case, tool, *arguments, **options):
+    return case.with_edit(tool(case, *arguments, **options))
+
+
+def dice(case, number, truth):
+    ours, theirs = (case.on_scan_grid(each).array for each in (case.lesion(number).region, truth))
+    return 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
+
+
+def holds(case, number, point):
+    return bool(case.on_scan_grid(case.lesion(number).region).array[*np.round(GRID.indices(point)).astype(int)])
+
+
+def decisions(case):
+    return {lesion.id: lesion.decision for lesion in case.lesions()}
+
+
+@pytest.mark.parametrize("way", [(1, 0, 0), (0.6, 0.8, 0), (0, 0, 1)])
+def test_a_diameter_in_any_slice_outlines_a_lesion(plain, way):
+    centre, radius, _ = UNNOTICED
+    case = using(plain, add_lesion_across, centre - radius * np.array(way), centre + radius * np.array(way))
+    assert decisions(case) == {1: "candidate", 2: "candidate", 3: "accepted"}
+    assert dice(case, 3, region(centre, radius)) > 0.85
+
+
+def test_a_diameter_redraws_a_listed_lesion_under_its_number(plain):
+    case = using(plain.with_lesion_painted(1, region(DARK[0], 4)), add_lesion_across, (-32, 5, 0), (-8, 5, 0))
+    assert decisions(case) == {1: "accepted", 2: "candidate"}
+    assert dice(case, 1, region(*DARK[:2])) > 0.9
+
+
+def test_a_new_outline_takes_nothing_from_an_accepted_lesion_or_an_erased_part(plain):
+    case = using(plain, add_painted_lesion, region((10, 25, -12), 4))
+    case = phantoms.painted(case, ball(GRID, (10, 11, -12), 4), 0)
+    after = case.with_lesion_at(UNNOTICED[0])
+    assert same_region(after.lesion(3).region, case.lesion(3).region) and same_mask(after, case)
+    assert after.lesion(4).volume_ml > 0.8
+    assert after.with_lesion_at((10, 25, -12)) is after
+
+
+def test_clicks_are_met_and_earlier_ones_hold_until_they_are_contradicted(plain, tmp_path):
+    case = using(plain.with_lesion_decision(1, "accepted"), refine_lesion, 1, inside=[(-20, 20, 0)])
+    lrsd.write_result(case, tmp_path / "result")
+    case = using(lrsd.read_result(tmp_path / "result"), refine_lesion, 1, outside=[(-20, 17, 0)])
+    assert holds(case, 1, (-20, 20, 0)) and not holds(case, 1, (-20, 17, 0)) and holds(case, 1, DARK[0])
+    case = using(case, refine_lesion, 1, outside=[(-20, 20, 0)])
+    assert not holds(case, 1, (-20, 20, 0))
+    assert using(case, refine_lesion, 1, inside=[DARK[0]]) is case
+
+
+def test_a_split_follows_the_neck_wherever_the_parts_are_clicked(plain):
+    large, small = region((-10, -15, -10), 13), region((8, -15, -10), 7)
+    case = using(plain, add_painted_lesion, union(GRID, [large, small]))
+    for points in (
+        [(-10, -15, -10), (8, -15, -10)],
+        [(-1, -15, -10), (13, -15, -10)],
+        [(-21, -15, -10), (5, -15, -10)],
+    ):
+        parts = using(case, split_lesion, 3, points)
+        assert dice(parts, 3, large) > 0.97 and dice(parts, 4, small) > 0.9
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(*[st.integers(-2, 2)] * 3), min_size=2, max_size=4, unique=True))
+def test_a_split_keeps_every_voxel_and_a_merge_takes_it_back(plain, offsets):
+    points = DARK[0] + 2.8 * np.array(offsets)
+    case = using(plain, split_lesion, 1, points)
+    numbers = [1, *range(3, len(points) + 2)]
+    assert decisions(case) == dict.fromkeys([2, *numbers], "candidate")
+    assert all(holds(case, number, point) for number, point in zip(numbers, points, strict=True))
+    assert sum(case.lesion(number).volume_ml for number in numbers) == pytest.approx(plain.lesion(1).volume_ml)
+    merged = using(case, merge_lesions, numbers[::-1])
+    assert decisions(merged) == {1: "accepted", 2: "candidate"}
+    assert same_region(merged.lesion(1).region, plain.lesion(1).region)
+
+
+def test_a_lesion_without_a_neck_is_split_halfway(plain):
+    case = using(plain, split_lesion, 1, [(-26, 5, 0), (-14, 5, 0)])
+    assert case.lesion(1).volume_ml == pytest.approx(case.lesion(3).volume_ml, rel=0.25)
+
+
+def test_a_number_is_never_given_to_another_lesion(plain):
+    for gone in (using(plain, merge_lesions, [1, 2]), phantoms.painted(plain, ball(GRID, BRIGHT[0], 9), 0)):
+        assert list(decisions(gone)) == [1]
+        assert list(decisions(gone.with_lesion_at(UNNOTICED[0]))) == [1, 3]
+
+
+def test_taking_a_decision_back_keeps_the_users_outline_and_its_number(plain):
+    parts = using(plain.with_lesion_decision(1, "accepted"), split_lesion, 1, [(-26, 5, 0), (-14, 5, 0)])
+    case = parts.with_lesion_decision(1, "candidate").with_lesion_decision(3, "candidate")
+    assert decisions(case) == dict.fromkeys([1, 2, 3], "candidate")
+    assert all(same_region(case.lesion(number).region, parts.lesion(number).region) for number in (1, 3))
+
+
+def test_accepting_by_size_decides_every_candidate_in_one_step_and_nothing_else(plain):
+    case = using(plain, accept_from_diameter, 15)
+    assert decisions(case) == {1: "accepted", 2: "rejected"} and decisions(case.undo()) == decisions(plain)
+    assert decisions(using(plain.with_lesion_decision(1, "rejected"), accept_from_diameter, 5)) == {
+        1: "rejected",
+        2: "accepted",
+    }
+
+
+def test_a_painted_segment_becomes_a_lesion_that_counts_and_grows_the_organ(plain):
+    segment = Structure("Segment_1", "segment", "Mass", (1, 2, 3), None, region((0, 42, 0), 8))
+    before = plain.with_edit(Edit("Paint", {}, (segment,)))
+    case = using(before, lesion_from_segment, "Mass")
+    assert [each.id for each in case.structures()] == ["liver", "lesion-3"]
+    assert case.measurements()[0].lesion_ml == pytest.approx(case.lesion(3).volume_ml)
+    assert np.array_equal(whole(case), whole(plain) | ball(GRID, (0, 42, 0), 8))
+    twins = before.with_edit(Edit("Paint", {}, (replace(segment, id="Segment_2"),)))
+    with pytest.raises(ResultError, match="Several segments"):
+        lesion_from_segment(twins, "Mass")
+
+
+def test_a_lesion_belongs_to_one_of_two_organs():
+    pair = phantoms.pair()
+    case = using(pair, add_lesion_across, (-6, -15, -10), (16, -15, -10))
+    added = case.lesions()[-1]
+    assert added.value == 2 and not intersects(added.region, pair.organ_masks()[0])
+    with pytest.raises(ResultError, match="different organs"):
+        merge_lesions(case, [1, added.id])
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "cause"),
+    [
+        (add_lesion_across, [(0, 0, 0), (0, 0.5, 0)], "0.5 mm long"),
+        (add_lesion_across, [(0, 0, 0), (0, np.nan, 0)], "three finite numbers"),
+        (add_lesion_across, [(110, 0, 0), (120, 0, 0)], "more than 20 mm"),
+        (refine_lesion, [9, [(0, 0, 0)]], "no lesion number 9"),
+        (refine_lesion, [1, [(0, 0, 0)], [(0, 0, 0)]], "both inside and outside"),
+        (refine_lesion, [1, [BRIGHT[0]]], "merge them"),
+        (refine_lesion, [1, [(120, 0, 0)]], "far from lesion 1"),
+        (split_lesion, [1, [DARK[0]]], "two or more"),
+        (split_lesion, [1, [DARK[0], DARK[0]]], "different points"),
+        (split_lesion, [1, [DARK[0], BRIGHT[0]]], "not in lesion 1"),
+        (merge_lesions, [[1, 1]], "two or more"),
+        (accept_from_diameter, [np.nan], "0 mm or more"),
+        (add_painted_lesion, [union(GRID, [])], "Nothing is painted"),
+        (lesion_from_segment, ["Liver"], "None of your own"),
+    ],
+)
+def test_bad_input_is_refused_by_its_cause(plain, tool, arguments, cause):
+    with pytest.raises(ResultError, match=cause):
+        tool(plain.with_lesion_decision(2, "accepted"), *arguments)
+
+
+def test_the_command_outlines_refines_splits_merges_and_decides(plain, tmp_path):
+    folder = tmp_path / "result"
+    lrsd.write_result(plain, folder)
+    write_volume(plain.on_scan_grid(region((0, -20, -15), 5)), tmp_path / "drawn.nii.gz")
+    assert succeeds("lesion", folder).count("candidate ") >= 2
+    succeeds(
+        "lesion", folder, "--at=10,18,-12", "--outside=10,23,-12", "--split", 1, "--part=-26,5,0", "--part=-14,5,0"
+    )
+    assert "no lesion number 9" in refusal("lesion", folder, "--accept", 1, "--reject", 9)
+    case = lrsd.read_result(folder)
+    assert decisions(case) == {1: "candidate", 2: "candidate", 3: "accepted", 4: "candidate"}
+    assert holds(case, 3, (10, 18, -12)) and not holds(case, 3, (10, 23, -12))
+    options = "--diameter=3,18,-12:17,18,-12", "--merge", "4,1", "--reject", 3, "--accept-from", 20
+    assert "Merge lesions 1, 4" in succeeds("lesion", folder, *options, "--from-mask", tmp_path / "drawn.nii.gz")
+    assert decisions(lrsd.read_result(folder)) == {1: "accepted", 2: "rejected", 3: "rejected", 5: "accepted"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--at=1,2",
+        "--diameter=1,2,3",
+        "--inside=1,2,3",
+        "--refine 1",
+        "--split 1",
+        "--accept x",
+        "--accept 1 --reject 1",
+    ],
+)
+def test_a_mistake_in_the_commands_form_is_named_before_the_result_is_read(options):
+    assert run("lesion", "missing", *options.split()).code == 2

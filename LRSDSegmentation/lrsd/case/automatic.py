@@ -116,7 +116,9 @@ def _first_mask(scan: Volume, fits: Sequence[Fit]) -> tuple[Volume, set[int]]:
 
     grid = hull(scan.grid, [organ.grid for organ in organs])
     mask = Volume(np.zeros(grid.shape, np.uint8), grid)
-    bodies = [main_components(organ, scan.grid) for organ in organs]
+    # Padding, like the scan's edge, can cut an organ in two.
+    marked = [organ if fit.verdict.incomplete else None for fit, organ in zip(fits, organs, strict=True)]
+    bodies = [main_components(organ, scan.grid, marked=each) for organ, each in zip(organs, marked, strict=True)]
     for value, (fit, organ) in enumerate(zip(fits, bodies, strict=True), 1):
         if not organ.array.any():
             raise OrganNotFoundError(f"The {fit.organ.title.lower()} was not found. Check that the scan shows it.")

@@ -108,6 +108,11 @@ class Volume:
     def cropped(self, box: Box) -> "Volume":
         return Volume(self.array[box], self.grid.cropped(box))
 
+    def scaled(self, factor: float) -> "Volume":
+        """The same voxels, with every position multiplied by `factor`."""
+        spacing, origin = (triple(factor * np.array(each)) for each in (self.grid.spacing, self.grid.origin))
+        return Volume(self.array, replace(self.grid, spacing=spacing, origin=origin))
+
     def at(self, points: ArrayLike) -> np.ndarray:
         """Values at `[..., 3]` points, interpolated linearly; beyond the grid its edge goes on."""
         indices = np.moveaxis(self.grid.indices(points), -1, 0)

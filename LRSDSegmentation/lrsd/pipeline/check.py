@@ -14,8 +14,8 @@ from lrsd.geometry.masks import largest_component
 from lrsd.geometry.regions import volume_ml
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
-from lrsd.io.hounsfield import AIR
 from lrsd.model.model import Model
+from lrsd.pipeline.chest_sides import side_signs
 from lrsd.pipeline.fit import Verdict
 from lrsd.pipeline.run import Border, Estimate, Run
 from lrsd.predictors.prediction import Prediction
@@ -25,11 +25,16 @@ from lrsd.shape.repository import DRAWN_SHAPES
 from lrsd.solvers.statistics import draw
 
 _FLIPS = ("left and right", "front and back", "head and feet")
-_FLIPPED_LOGIT = 0.02
+_FLIPPED_LOGIT = 0.1
+"""Along an axis on which the training scans were symmetric, the logit is noise of about 0.02."""
+_USUAL_CHEST_LOGIT, _MIRRORED_CHEST = 0.25, 0.5
+"""The classifier is one of four signs, each from -1 to 1, whose sum is over 1.5 in nearly every mirrored chest."""
 _LEAST_FOUND = 0.01
 _USUAL_SIZES = (0.3, 2.4)
 """As multiples of the mean shape's volume."""
 _DOUBTFUL_DISAGREEMENT, _GRAVE_DISAGREEMENT, _HOPELESS_DISAGREEMENT = 0.48, 0.65, 1.3
+_BLUR_MM, _LARGE_RADIUS_MM = 8.0, 70.0
+"""Those bounds are for a liver or a lung. More of a smaller organ lies in the coarse stages' blur, and is no error."""
 _LARGE_BURDEN, _DOUBTFUL_DISAGREEMENT_WITH_MASS = 0.08, 0.39
 """A neighbour's mass passes for the organ's own with little disagreement, so a large mass has a stricter bound."""
 _SHAPE_ERROR_MM, _MANY_MODES = 7.5, 30
@@ -87,7 +92,9 @@ class Findings:
 
         located, coarse = distance(self.estimate.located.rough), distance(self.estimate.located.coarse)
         # A bare shape has no last stage to agree with, and is further from the others for want of detail.
-        return located / 2 + coarse + (4 * distance(self.border.predicted) if self.border.follows_prediction else 0.06)
+        last = 4 * distance(self.border.predicted) if self.border.follows_prediction else 0.06
+        radius = (mesh.enclosed_ml(self.model.shapes.mean) * 750 / np.pi) ** (1 / 3)
+        return located / 2 + coarse + last - _BLUR_MM * max(1 / radius - 1 / _LARGE_RADIUS_MM, 0)
 
     @cached_property
     def burden(self) -> float:
@@ -109,7 +116,13 @@ class Findings:
 
     @cached_property
     def flipped(self) -> np.ndarray:
-        return self.run.predict(self.model.orientation, self.run.guides(self.estimate))
+        """For x, y and z, whether the anatomy runs against the header."""
+        logits = self.run.predict(self.model.orientation, self.run.guides(self.estimate))
+        flipped = logits > _FLIPPED_LOGIT
+        if self.model.organ.holds_air and self.model.organ.side is not None:
+            signs = side_signs(self.run.subject.windowed, self.landmarks)
+            flipped[0] = signs.sum() + np.clip(logits[0] / _USUAL_CHEST_LOGIT, -1, 1) > _MIRRORED_CHEST
+        return flipped
 
     @cached_property
     def shape_error(self) -> float:
@@ -122,10 +135,8 @@ class Findings:
 
     @cached_property
     def cut_off(self) -> float:
-        """The share of the surface that the scan's edge, or that of its reconstruction circle, hides."""
-        beyond = self.landmarks + np.reshape([2.0, 5.0, 9.0], (3, 1, 1)) * mesh.normals(self.landmarks)
-        padded = (self.run.subject.scan.at(beyond[1:]) <= AIR).all(axis=0)
-        return float(np.mean(padded | ~self.run.subject.scan.grid.contains(beyond[0])))
+        """The share of the surface that the scan's edge or its padding hides."""
+        return float(np.mean(self.run.field_of_view.hidden(self.landmarks, mesh.normals(self.landmarks))))
 
 
 @dataclass(frozen=True)
@@ -158,8 +169,8 @@ def verdict_on(findings: Findings) -> Verdict:
 
     reasons = [
         f"The anatomy fits better with {ends} swapped. Check the scan's orientation."
-        for ends, logit in zip(_FLIPS, findings.flipped, strict=True)
-        if logit > _FLIPPED_LOGIT
+        for ends, flipped in zip(_FLIPS, findings.flipped, strict=True)
+        if flipped
     ]
     if findings.disagreement > _DOUBTFUL_DISAGREEMENT:
         reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")

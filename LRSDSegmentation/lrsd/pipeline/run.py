@@ -1,12 +1,14 @@
 """What the parts of the pipeline are given, and what they hand to each other."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from lrsd.atlas.fitting import PatientAtlas
 from lrsd.geometry.volume import Grid
 from lrsd.model.model import Model
+from lrsd.pipeline.field_of_view import FieldOfView
 from lrsd.predictors.prediction import Prediction
 from lrsd.predictors.predictor import Guides, Logits_co, Predictor, Subject
 from lrsd.settings import Settings
@@ -55,6 +57,12 @@ class Run:
     model: Model
     subject: Subject
     settings: Settings
+    scale: float = 1.0
+    """The factor by which the subject, and so all that the parts see and give, is larger than the patient."""
+
+    @cached_property
+    def field_of_view(self) -> FieldOfView:
+        return FieldOfView.of(self.subject.scan)
 
     @property
     def grid(self) -> Grid:

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.model.model import Model
 from lrsd.pipeline import locate, refinement
+from lrsd.pipeline.body_size import locate_at_adult_size
+from lrsd.pipeline.field_of_view import FieldOfView
 from lrsd.pipeline.fit import MARGIN_MM, Fit
 from lrsd.pipeline.methods import parts_of
 from lrsd.pipeline.run import Estimate, Run
@@ -35,7 +37,9 @@ class SearchState:
     share: float
     """Of the whole search, from 0 to 1."""
     landmarks: np.ndarray
+    """In the patient's millimetres."""
     estimate: Estimate = field(repr=False)
+    """On the run's scale."""
 
     @property
     def finished(self) -> bool:
@@ -60,8 +64,9 @@ class Search:
         self._seconds: dict[str, float] = defaultdict(float)
         with self._timed("locate"):
             progress(f"Finding the {model.organ.title.lower()}", 0.0)
-            self.run = Run(model, model.subject(scan), settings)
-            located = self._parts.locate(self.run, inside)
+            self._field_of_view = FieldOfView.of(scan)
+            as_given = Run(model, model.subject(self._field_of_view.scan), settings)
+            self.run, located = locate_at_adult_size(as_given, self._parts.locate, inside)
         with self._timed("atlas"):
             progress("Fitting the atlas", 0.5)
             self.first = self._first_state(self._parts.initialise(self.run, located, None))
@@ -70,15 +75,16 @@ class Search:
     def prior(self) -> Volume:
         """The patient's probabilistic atlas; without an atlas, the probability of organ that located it."""
         first = self.first.estimate
-        return first.prediction.without_islands if first.atlas is None else first.atlas.prior
+        return self._to_patient(first.prediction.without_islands if first.atlas is None else first.atlas.prior)
 
     def moved(self, landmarks: np.ndarray) -> SearchState:
         """The first state for a first shape that the user has moved."""
-        if not self.run.grid.contains(landmarks).any():
+        placed = landmarks * self.run.scale
+        if not self.run.grid.contains(placed).any():
             raise InputError("The first shape lies outside the scan. Move it onto the organ.")
         if np.allclose(landmarks, self.first.landmarks, atol=0.01):
             return self.first
-        return self._first_state(self._parts.initialise(self.run, locate.at_shape(self.run, landmarks), landmarks))
+        return self._first_state(self._parts.initialise(self.run, locate.at_shape(self.run, placed), placed))
 
     def states(self, state: SearchState) -> Iterator[SearchState]:
         """Algorithm 4, from after `state` to its end."""
@@ -90,7 +96,7 @@ class Search:
             level, done = divmod(step, each)
             with self._timed("search"):
                 estimate = self._parts.search(self.run, estimate, level, done)
-            yield SearchState(level, done + 1, (step + 1) / steps, estimate.landmarks, estimate)
+            yield SearchState(level, done + 1, (step + 1) / steps, estimate.landmarks / self.run.scale, estimate)
 
     def finish(self, state: SearchState) -> Fit:
         """The result at `state`. Before the search has ended, that is the shape as it stands."""
@@ -101,16 +107,19 @@ class Search:
             lesions = self._parts.find_lesions(run, border.solid, estimate.landmarks)
         with self._timed("check"):
             checked = self._parts.check(run, estimate, border)
+        logits = _with_margin(self._to_patient(border.solid.organ))
+        if checked.verdict.incomplete or self._field_of_view.is_cropped:
+            logits = self._field_of_view.visible(logits)
         pose = similarity(model.shapes.mean, state.landmarks)
         return Fit(
             organ=model.organ,
             landmarks=state.landmarks,
             modes=(pose.apply(model.shapes.modes) - pose.shift).astype(np.float32),
             uncertainty=checked.uncertainty,
-            logits=_with_margin(border.solid.organ),
-            healthy=lesions.healthy,
-            lesion_logits=lesions.logits,
-            candidates=lesions.candidates,
+            logits=logits,
+            healthy=self._to_patient(lesions.healthy),
+            lesion_logits=self._to_patient(lesions.logits),
+            candidates=tuple(replace(each, score=self._to_patient(each.score)) for each in lesions.candidates),
             verdict=checked.verdict,
             settings=self.settings,
             model_name=model.name,
@@ -119,7 +128,10 @@ class Search:
         )
 
     def _first_state(self, estimate: Estimate) -> SearchState:
-        return SearchState(0, 0, float(self._parts.search is None), estimate.landmarks, estimate)
+        return SearchState(0, 0, float(self._parts.search is None), estimate.landmarks / self.run.scale, estimate)
+
+    def _to_patient(self, volume: Volume) -> Volume:
+        return volume.scaled(1 / self.run.scale)
 
     @contextmanager
     def _timed(self, key: str) -> Iterator[None]:

@@ -93,10 +93,9 @@ def test_another_scan_under_a_finished_name_is_not_passed_off_as_done(root, agai
 
 def test_doubtful_cases_come_first_in_the_list_the_table_and_the_sheet(root):
     results = root / "results"
-    for entry in list_results(results):
-        file = entry.folder / "report.json"
-        verdict, reasons = ("doubtful", ["It is <odd>."]) if entry.label == "series" else ("good", [])
-        file.write_text(json.dumps(json.loads(file.read_bytes()) | {"verdict": verdict, "reasons": reasons}))
+    assert {entry.verdict for entry in list_results(results)} == {"good"}
+    file = results / "series" / "report.json"
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"verdict": "doubtful", "reasons": ["It is <odd>."]}))
     assert "series: doubtful. It is <odd>." in succeeds("summarise", results)
     assert [entry.label for entry in list_results(results)] == ["series", "<b>x#1", "=1+1", "ward/=1+1"]
     assert [row["verdict"] for row in rows(results)] == ["doubtful", "refused", "good", "good", "good"]
@@ -106,8 +105,9 @@ def test_doubtful_cases_come_first_in_the_list_the_table_and_the_sheet(root):
 
 def test_a_damaged_report_is_listed_as_doubtful(root):
     (root / "results" / "series" / "report.json").write_text("[")
-    (entry,) = (entry for entry in list_results(root / "results") if entry.label == "series")
-    assert entry.verdict == "doubtful"
+    entry, *others = list_results(root / "results")
+    assert (entry.label, entry.verdict) == ("series", "doubtful")
+    assert {other.verdict for other in others} == {"good"}
     assert "report.json is damaged" in entry.reasons[0]
 
 
@@ -168,7 +168,7 @@ def test_dask_gives_the_local_model_and_results_though_a_worker_is_killed(root, 
             batch = background.submit(succeeds, "batch", root / "scans", "-o", root / "dask", *own, *scheduler)
             wait_until(lambda: all(client.processing().values()))
             processes["a"].kill()
-            assert "4 scans: " in batch.result()
+            assert "4 scans: 4 good." in batch.result()
             assert len(client.nthreads()) == 1
 
             batch = background.submit(refusal, "batch", root / "scans", "-o", root / "cut", *own, *scheduler)

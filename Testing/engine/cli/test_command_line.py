@@ -35,7 +35,7 @@ def own(own_model):
 def first_result(scan, own, tmp_path_factory):
     folder = tmp_path_factory.mktemp("result") / "résultat 1"
     shown = succeeds("segment", scan, "-o", folder, "--label", LABEL, *own)
-    assert f"Automatic check: {report(folder)['verdict']}." in shown
+    assert "Automatic check: good." in shown
     return folder
 
 

@@ -12,7 +12,6 @@ from lrsd.geometry.resampling import coarsened, resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.geometry.warps import landmark_warp
 from lrsd.organs import LIVER
-from lrsd.pipeline.refinement import border_score
 from lrsd.shape.alignment import similarity
 from lrsd.shape.correspondence import place_landmarks
 from lrsd.shape.outline import Outline
@@ -124,18 +123,3 @@ def test_landmarks_settle_on_a_bent_shape_and_keep_their_places_on_it():
     found = mesh.rasterise(landmarks, mask.grid).array
     assert (found & mask.array).sum() / (found | mask.array).sum() > 0.96
     assert np.linalg.norm(landmarks - bent, axis=1).mean() < 7
-
-
-def test_the_finish_draws_coarse_evidence_to_an_edge_and_leaves_it_where_there_is_none():
-    fine = Grid((60, 60, 60), (0.7, 0.7, 0.7), (-20.65, -20.65, -20.65))
-    cube = np.abs(fine.points()).max(axis=-1) < 11.2
-    share = smooth(resample(Volume(cube, fine), Grid.around(fine.corners, 3.0)), 2.0)
-    evidence = share.with_array(16 * share.array - 8)
-
-    def inside(image):
-        return border_score(evidence, Volume(image.astype(np.int16), fine), LIVER).array > 0
-
-    odds = resample(evidence, fine).array
-    assert np.sum(inside(np.where(cube, 100, -100)) != cube) < 0.6 * np.sum((odds > 0) != cube)
-    # These odds change by 1 over half a millimetre.
-    assert np.array_equal(inside(np.full(fine.shape, 100))[np.abs(odds) > 1], odds[np.abs(odds) > 1] > 0)

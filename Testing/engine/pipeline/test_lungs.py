@@ -108,6 +108,10 @@ def test_a_lung_takes_its_mass_in(chest, findings):
     assert findings.concavity is None
 
 
+def test_a_chest_without_a_spine_is_not_called_mirrored(findings):
+    assert not findings.flipped.any()
+
+
 def test_a_result_that_leaves_a_mass_out_is_doubtful_at_that_place(findings):
     landmarks, scan, logits = findings.estimate.landmarks, findings.run.subject.windowed, findings.border.solid.organ
     outermost = landmarks[:, 0] < landmarks[:, 0].min() + 25

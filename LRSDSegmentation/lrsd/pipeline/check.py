@@ -17,6 +17,7 @@ from lrsd.geometry.volume import Volume
 from lrsd.model.model import Model
 from lrsd.pipeline.chest_sides import side_signs
 from lrsd.pipeline.fit import Verdict
+from lrsd.pipeline.free_air import free_air
 from lrsd.pipeline.run import Border, Estimate, Run
 from lrsd.predictors.prediction import Prediction
 from lrsd.shape.alignment import similarity
@@ -115,6 +116,18 @@ class Findings:
         return largest if volume_ml(largest) >= _LARGE_CONCAVITY_ML else None
 
     @cached_property
+    def free_air_ml(self) -> float:
+        """In the patient's millilitres. Only in a lung can it pass for organ."""
+        if not self.model.organ.holds_air:
+            return 0.0
+        logits = self.run.field_of_view.visible(self.border.solid.organ) if self.incomplete else self.border.solid.organ
+        return volume_ml(free_air(self.run.subject.scan, logits.with_array(logits.array > 0))) / self.run.scale**3
+
+    @property
+    def incomplete(self) -> bool:
+        return self.cut_off > _CUT_OFF
+
+    @cached_property
     def flipped(self) -> np.ndarray:
         """For x, y and z, whether the anatomy runs against the header."""
         logits = self.run.predict(self.model.orientation, self.run.guides(self.estimate))
@@ -178,6 +191,11 @@ def verdict_on(findings: Findings) -> Verdict:
         reasons.append(f"There is a large mass. Check how much of it belongs to the {name}.")
     if findings.concavity is not None:
         reasons.append(f"Solid tissue bulges deep into the {name}. Check whether it is a mass that was left out.")
+    if findings.free_air_ml:
+        reasons.append(
+            f"About {findings.free_air_ml:.0f} ml of free air lies in the pleura, as in a pneumothorax, and is counted "
+            f"as {name}. Erase it to get the lung's own volume."
+        )
     if findings.shape_error > _SHAPE_ERROR_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
         reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
     if whole_size < _USUAL_SIZES[0]:
@@ -186,7 +204,7 @@ def verdict_on(findings: Findings) -> Verdict:
         reasons.append(f"The {name} is unusually large. A neighbour may have been taken in.")
     if findings.cut_off > _MOSTLY_CUT_OFF:
         reasons.append(f"Much of the {name} lies outside the scan.")
-    return Verdict("doubtful" if reasons else "good", tuple(reasons), incomplete=findings.cut_off > _CUT_OFF)
+    return Verdict("doubtful" if reasons else "good", tuple(reasons), incomplete=findings.incomplete)
 
 
 def _not_found(model: Model) -> OrganNotFoundError:

@@ -73,8 +73,6 @@ def border_score(logits: Volume, scan: Volume, organ: Organ) -> Volume:
     score = resample(seen, scan.grid).array
     np.subtract(np.clip(scan.array, int(organ.window[0]), int(organ.window[1])), score, out=score)
     score *= resample(near.with_array(slope), scan.grid).array
-    # Squashed after it is interpolated, or the border would move even where the scan shows no edge.
-    fine = resample(near.with_array(near.array / np.float32(_LOGIT_UNIT)), scan.grid, fill=-2.0).array
-    score += np.tanh(fine, out=fine)
+    score += resample(side, scan.grid, fill=-1.0).array
     score *= _LOGIT_UNIT
     return scan.with_array(score)

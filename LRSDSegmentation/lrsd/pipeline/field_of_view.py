@@ -51,9 +51,9 @@ class FieldOfView:
         levels, counts = np.unique(values[flat & _outside(hull, grid)], return_counts=True)
         padding = levels[counts > _PADDING_SHARE * values.size]
         bright = padding[padding > max(values.min(), _EMPTY_HU)]
+        blank = _is_blank(scan.array[:, :: steps[1], :: steps[2]])
         if len(bright):
             scan = scan.with_array(np.where(np.isin(scan.array, bright) & _outside(hull, scan.grid), AIR, scan.array))
-        blank = _is_blank(scan.array[:, :: steps[1], :: steps[2]], 0)
         return cls(scan, whole, hull, (AIR, *padding[~np.isin(padding, bright)].tolist()), blank, tissue)
 
     @property
@@ -61,11 +61,11 @@ class FieldOfView:
         return self.scan.grid.shape != self.whole.shape
 
     def body_diameter_mm(self) -> float:
-        """That of a circle as large as the body's largest axial sections."""
+        """That of a circle as large as the body's larger axial sections."""
         grid = Grid.around(self.tissue.grid.corners, 1.5 * _SAMPLE_MM)
         sections = resample(self.tissue, grid, fill=0).array > 0.3
         areas = [np.count_nonzero(largest_component(fill_holes(section))) for section in sections]
-        return float(2 * grid.spacing[0] * np.sqrt(np.percentile(areas, 97) / np.pi))
+        return float(2 * grid.spacing[0] * np.sqrt(np.percentile(areas, 90) / np.pi))
 
     def hidden(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Which points of an organ's surface lie at the end of what was measured."""
@@ -73,8 +73,7 @@ class FieldOfView:
         # An organ has the body wall around it, so it reaches the hull only where the body is cut.
         unwalled = (far[0] @ self.hull[:, :3].T + self.hull[:, 3]).max(axis=1) > 0
         dark = (self.scan.at(far) <= max(_TISSUE_HU, *self.padding_hu) + 1).all(axis=0)
-        slices = np.clip(np.rint(self.scan.grid.indices(far[0])[:, 0]).astype(int), 0, len(self.blank) - 1)
-        return ~self.scan.grid.contains(near) | (unwalled & dark) | self.blank[slices]
+        return ~self.scan.grid.contains(near) | (unwalled & dark) | self._in_blank_slice(far[0])
 
     def visible(self, logits: Volume) -> Volume:
         """The logits of an organ, without any in the padding."""
@@ -88,8 +87,12 @@ class FieldOfView:
         depth = (np.minimum(indices - low, high + grid.shape - indices) * grid.spacing[::-1]).min(axis=1)
         padded = _outside(self.hull, logits.grid)[near] & grid.contains(points)
         padded[padded] = (np.abs(self.scan.at(points[padded])[:, None] - self.padding_hu) < 0.5).any(axis=1)
+        padded |= self._in_blank_slice(points)
         values[near] = np.minimum(values[near], np.maximum(np.where(padded, -1, depth), -2) * _LOGITS_A_MM)
         return logits.with_array(values)
+
+    def _in_blank_slice(self, points: np.ndarray) -> np.ndarray:
+        return self.blank.take(np.rint(self.scan.grid.indices(points)[:, 0]).astype(int), mode="clip")
 
 
 def _steps(grid: Grid) -> np.ndarray:
@@ -97,11 +100,10 @@ def _steps(grid: Grid) -> np.ndarray:
     return np.maximum(np.rint(_SAMPLE_MM / np.array(grid.spacing[::-1])), 1).astype(int)
 
 
-def _is_blank(values: np.ndarray, axis: int) -> np.ndarray:
-    """For each plane across `axis`, whether it holds one value or only air."""
-    others = tuple(other for other in range(3) if other != axis)
-    brightest = values.max(axis=others)
-    return (brightest == values.min(axis=others)) | (brightest < _EMPTY_HU)
+def _is_blank(planes: np.ndarray) -> np.ndarray:
+    """For each plane, whether it holds one value or only air."""
+    brightest = planes.max(axis=(1, 2))
+    return (brightest == planes.min(axis=(1, 2))) | (brightest < _EMPTY_HU)
 
 
 def _within_blank_planes(scan: Volume) -> Box:
@@ -110,7 +112,7 @@ def _within_blank_planes(scan: Volume) -> Box:
     for axis, size in enumerate(scan.grid.shape):
         steps = np.where(np.arange(3) == axis, 1, 2 * _steps(scan.grid))
         values = np.moveaxis(scan.array[tuple(slice(None, None, step) for step in steps)], axis, 0)
-        filled = np.flatnonzero(~_is_blank(values, 0))
+        filled = np.flatnonzero(~_is_blank(values))
         if len(filled) < 2 or len(filled) == size:
             box.append(slice(0, size))
             continue

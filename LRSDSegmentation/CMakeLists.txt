@@ -166,8 +166,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/model/schema.py
   lrsd/organs.py
   lrsd/pipeline/__init__.py
+  lrsd/pipeline/body_size.py
   lrsd/pipeline/check.py
+  lrsd/pipeline/chest_sides.py
+  lrsd/pipeline/field_of_view.py
   lrsd/pipeline/fit.py
+  lrsd/pipeline/free_air.py
   lrsd/pipeline/initialise.py
   lrsd/pipeline/lesions.py
   lrsd/pipeline/locate.py

@@ -48,10 +48,12 @@ class FieldOfView:
         flat = _flat(values)
         tissue = Volume(~flat & (values > _TISSUE_HU), grid)
         hull = _hull(tissue)
-        levels, counts = np.unique(values[flat & _outside(hull, grid)], return_counts=True)
+        blank = _is_blank(scan.array[:, :: steps[1], :: steps[2]])
+        # A blank slice that was not cropped keeps its value: as air it would end the heart as it ends the liver.
+        beside = flat & _outside(hull, grid) & ~blank[:: steps[0], None, None]
+        levels, counts = np.unique(values[beside], return_counts=True)
         padding = levels[counts > _PADDING_SHARE * values.size]
         bright = padding[padding > max(values.min(), _EMPTY_HU)]
-        blank = _is_blank(scan.array[:, :: steps[1], :: steps[2]])
         if len(bright):
             scan = scan.with_array(np.where(np.isin(scan.array, bright) & _outside(hull, scan.grid), AIR, scan.array))
         return cls(scan, whole, hull, (AIR, *padding[~np.isin(padding, bright)].tolist()), blank, tissue)
@@ -120,7 +122,7 @@ def _within_blank_planes(scan: Volume) -> Box:
         areas = np.count_nonzero(values > max(_TISSUE_HU, values.min()), axis=(1, 2))
         first, last = areas[[0, -1]] > _CUT_SHARE * areas.max()
         start, stop = int(filled[0]), int(filled[-1]) + 1
-        # A single blank plane, as resampling leaves one, misleads no classifier.
+        # A single blank plane, as resampling leaves one, is thinner than the coarse stages' voxels.
         box.append(slice(start if first and start > 1 else 0, stop if last and stop < size - 1 else size))
     return tuple(box)
 

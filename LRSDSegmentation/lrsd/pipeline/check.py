@@ -193,8 +193,8 @@ def verdict_on(findings: Findings) -> Verdict:
         reasons.append(f"Solid tissue bulges deep into the {name}. Check whether it is a mass that was left out.")
     if findings.free_air_ml:
         reasons.append(
-            f"At least {findings.free_air_ml:.0f} ml of free air lies in the pleura, as in a pneumothorax, and is counted "
-            f"as {name}. Erase it to get the lung's own volume."
+            f"At least {findings.free_air_ml:.0f} ml of free air lies in the pleura, as in a pneumothorax, and is "
+            f"counted as {name}. Erase it to get the lung's own volume."
         )
     if findings.shape_error > _SHAPE_ERROR_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
         reasons.append(f"The shape is unlike that of any {name} that the model has seen.")

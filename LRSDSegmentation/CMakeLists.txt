@@ -63,9 +63,11 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/case.py
   lrsd/case/corrections.py
   lrsd/case/edits.py
+  lrsd/case/from_mask.py
   lrsd/case/lesion_map.py
   lrsd/case/lesions.py
   lrsd/case/log.py
+  lrsd/case/mask_roles.py
   lrsd/case/measurements.py
   lrsd/case/migrations.py
   lrsd/case/state.py
@@ -76,6 +78,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/__init__.py
   lrsd/cli/cohorts.py
   lrsd/cli/display.py
+  lrsd/cli/exporting.py
   lrsd/cli/lesions.py
   lrsd/cli/measuring.py
   lrsd/cli/models.py
@@ -88,7 +91,6 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/datasets/cohort.py
   lrsd/datasets/description.py
   lrsd/datasets/finding.py
-  lrsd/datasets/label_names.py
   lrsd/datasets/labels.py
   lrsd/datasets/options.py
   lrsd/datasets/synthetic.py
@@ -105,17 +107,20 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/batch_folder/listing.py
   lrsd/export/batch_folder/sheet.py
   lrsd/export/dicom_seg.py
+  lrsd/export/dicom_source.py
   lrsd/export/folder.py
   lrsd/export/hand_edits.py
   lrsd/export/html_report.py
   lrsd/export/nifti_files.py
   lrsd/export/pictures.py
   lrsd/export/report.py
+  lrsd/export/rtstruct.py
   lrsd/export/segmentation_file.py
   lrsd/export/surface_files.py
   lrsd/export/terminology.py
   lrsd/geometry/__init__.py
   lrsd/geometry/calipers.py
+  lrsd/geometry/contours.py
   lrsd/geometry/denoising.py
   lrsd/geometry/example.py
   lrsd/geometry/masks.py
@@ -139,10 +144,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/io/dicom/series.py
   lrsd/io/dicom/slices.py
   lrsd/io/dicom/survey.py
+  lrsd/io/given_mask.py
   lrsd/io/gzipped.py
   lrsd/io/hounsfield.py
   lrsd/io/itk_files.py
   lrsd/io/key_file.py
+  lrsd/io/label_names.py
   lrsd/io/limits.py
   lrsd/io/naming.py
   lrsd/io/nifti.py
@@ -172,6 +179,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/pipeline/field_of_view.py
   lrsd/pipeline/fit.py
   lrsd/pipeline/free_air.py
+  lrsd/pipeline/given_outline.py
   lrsd/pipeline/initialise.py
   lrsd/pipeline/lesions.py
   lrsd/pipeline/locate.py

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from lrsd.case.case import Case as Case
     from lrsd.errors import LrsdError as LrsdError
     from lrsd.evaluation.running import evaluate as evaluate
+    from lrsd.export.dicom_seg import export_dicom_seg as export_dicom_seg
     from lrsd.export.folder import read_result as read_result
+    from lrsd.export.rtstruct import export_rtstruct as export_rtstruct
     from lrsd.runtime.executors import open_executor as open_executor
     from lrsd.settings import Settings as Settings
     from lrsd.training.cross_validation import cross_validate as cross_validate
@@ -37,6 +39,8 @@ _HOMES = {
     "correct": "api",
     "cross_validate": "training.cross_validation",
     "evaluate": "evaluation.running",
+    "export_dicom_seg": "export.dicom_seg",
+    "export_rtstruct": "export.rtstruct",
     "open_executor": "runtime.executors",
     "read_result": "export.folder",
     "redo": "api",

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,12 +14,16 @@ from numpy.typing import ArrayLike
 
 from lrsd.case.case import Case
 from lrsd.case.edits import Status
+from lrsd.case.from_mask import case_from_mask
+from lrsd.case.mask_roles import given_mask
 from lrsd.errors import InputError, ModelError, OrganNotFoundError, VoxelSizeError
 from lrsd.export import folder as result_folder
 from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.io.given_mask import GivenMask, MaskSource
 from lrsd.io.itk_files import volume_of
 from lrsd.io.key_file import check_key, write_key
+from lrsd.io.label_names import Names, label_list
 from lrsd.io.naming import default_label
 from lrsd.io.reading import read_scan
 from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
@@ -29,6 +35,7 @@ from lrsd.pipeline.runner import Search, SearchState, fit_organ
 from lrsd.runtime.progress import Progress, each_part, part, silent
 from lrsd.settings import DEFAULT, Method, Settings, choose_settings
 
+T = TypeVar("T")
 ScanSource = str | Path | sitk.Image | Volume | Scan
 ModelSource = str | Path | Sequence[Model] | None
 Inside = Triple | Sequence[Triple | None] | None
@@ -44,6 +51,10 @@ def segment(
     model: ModelSource = None,
     settings: Settings | str = DEFAULT,
     inside: Inside = None,
+    from_mask: MaskSource | GivenMask | None = None,
+    segment: Names = (),
+    lesion_segments: Names = (),
+    ignore_segments: Names = (),
     label: str | None = None,
     keep_names: bool = False,
     key: str | Path | None = None,
@@ -60,6 +71,11 @@ def segment(
         model: A model file; by default the bundled one.
         settings: `Settings`, or the name of a preset: "default" or "paper".
         inside: An LPS point in the organ, if it was found in the wrong place. For "lungs", one (or None) for each.
+        from_mask: An outline to start from: a label map, or a folder with one for each structure. It is kept as it is.
+        segment: Its labels that make up the organ, by name or value. By default its names decide; without any, 1 is
+            the liver and 2 lesion, or 1 the right lung and 2 the left.
+        lesion_segments: Its labels that are lesion. Each connected piece becomes an accepted lesion.
+        ignore_segments: Its labels in the organ that are neither.
         label: What reports call the case; by default a volume file's name, or a code for DICOM.
         keep_names: Call DICOM by the name of its folder or archive, which may be the patient's.
         key: A CSV to which the label and the scan's path are added.
@@ -69,14 +85,21 @@ def segment(
     """
     settings = choose_settings(settings, method)
     check_key(key)
+    roles = label_list(segment), label_list(lesion_segments), label_list(ignore_segments)
+    if from_mask is None and any(roles):
+        raise InputError("Segments are chosen among the labels of a mask. Give that with --from-mask.")
+    if from_mask is not None and settings != DEFAULT:
+        raise InputError("A given mask is kept as it is, so a method, preset or setting would change nothing.")
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, voxel_size, progress)
-    fits = []
-    for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
-        with _offering_others(each, [other for other, _ in jobs]):
-            fits.append(fit_organ(checked.volume, each, settings, inside=point, progress=told))
     if label is None:
         label = default_label(scan, keep_names=keep_names) if isinstance(scan, str | Path) else "Unnamed case"
-    case = _case(checked, fits, label)
+    working = part(progress, _READING_SHARE, 1.0)
+    if from_mask is None:
+        case = _case(checked, _each_organ(fit_organ, checked, jobs, settings, working), label)
+    else:
+        given = given_mask(from_mask, checked.volume.grid, [each.organ for each, _ in jobs], *roles)
+        searches = _each_organ(Search, checked, jobs, replace(settings, atlas="none"), part(working, 0.0, 0.4))
+        case = case_from_mask(checked, searches, given, label, part(working, 0.4, 1.0))
     write_key(key, [(label, Path(scan))] if isinstance(scan, str | Path) else [])
     return case
 
@@ -94,11 +117,7 @@ def start_searches(
 ) -> tuple[Scan, tuple[Search, ...]]:
     """The first half of `segment`, for those who step through the search: one for each organ."""
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, voxel_size, progress)
-    searches = []
-    for (each, point), told in each_part(jobs, part(progress, _READING_SHARE, 1.0)):
-        with _offering_others(each, [other for other, _ in jobs]):
-            searches.append(Search(checked.volume, each, settings, inside=point, progress=told))
-    return checked, tuple(searches)
+    return checked, tuple(_each_organ(Search, checked, jobs, settings, part(progress, _READING_SHARE, 1.0)))
 
 
 def finish_searches(scan: Scan, searches: Sequence[Search], states: Sequence[SearchState], label: str) -> Case:
@@ -175,6 +194,20 @@ def check_suits(settings: Settings, *, population_only: bool) -> None:
             "The paper preset registers each training scan, so it needs a full model, and this one holds population "
             "statistics only. Make a full model with `lrsd train`, and choose its file."
         )
+
+
+def _each_organ(
+    work: Callable[..., T],
+    scan: Scan,
+    jobs: Sequence[tuple[Model, Triple | None]],
+    settings: Settings,
+    progress: Progress,
+) -> list[T]:
+    done = []
+    for (model, point), told in each_part(jobs, progress):
+        with _offering_others(model, [other for other, _ in jobs]):
+            done.append(work(scan.volume, model, settings, inside=point, progress=told))
+    return done
 
 
 @contextmanager

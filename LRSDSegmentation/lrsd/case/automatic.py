@@ -45,13 +45,17 @@ class AutomaticResult:
     mask: Volume
     """The mask before any edit: 1 for the first fit's organ, 2 for the second's."""
     refinement_seconds: float
+    is_given: bool = False
+    """The user gave `mask`, and the fits follow it."""
 
     @classmethod
-    def of(cls, scan: Scan, fits: Sequence[Fit], points: Sequence[Triple] = ()) -> "AutomaticResult":
-        """Refine the fits on the scan's voxels. The crop also reaches the user's `points`."""
+    def of(
+        cls, scan: Scan, fits: Sequence[Fit], points: Sequence[Triple] = (), *, given: Volume | None = None
+    ) -> "AutomaticResult":
+        """Refine the fits on the scan's voxels, unless the mask is `given`. The crop also reaches `points`."""
         started = perf_counter()
         grid = scan.volume.grid
-        mask, confused = _first_mask(scan.volume, fits)
+        mask, confused = _first_mask(scan.volume, fits) if given is None else (given, set())
         fits = [_doubtful(fit) if number in confused else fit for number, fit in enumerate(fits)]
         extent = np.vstack([_extent(mask), *points, *(fit.landmarks for fit in fits)])
         masses = [candidate.score.grid for fit in fits for candidate in fit.candidates]
@@ -59,7 +63,8 @@ class AutomaticResult:
             grid.box(hull(grid, [grid.cropped(grid.box(extent, CROP_MARGIN_MM)), *masses]).corners)
         )
         ct = crop.with_array(crop.array.copy())
-        return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), mask, perf_counter() - started)
+        seconds = perf_counter() - started
+        return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), mask, seconds, given is not None)
 
     @property
     def verdict(self) -> Verdict:

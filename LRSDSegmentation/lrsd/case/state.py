@@ -20,7 +20,10 @@ _SCHEMA = {
     **FIT,
     Case: record("Case", "automatic log"),
     AutomaticResult: record(
-        "AutomaticResult", "ct scan_grid fingerprint notes fits", found="mask", finish_seconds="refinement_seconds"
+        "AutomaticResult",
+        "ct scan_grid fingerprint notes fits is_given",
+        found="mask",
+        finish_seconds="refinement_seconds",
     ),
     EditLog: record("EditLog", "label done undone"),
     Structure: record("Structure", "id kind name colour terminology region parent number"),

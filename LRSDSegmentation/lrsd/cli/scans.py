@@ -66,6 +66,15 @@ def segment(
         list[str] | None,
         typer.Option(metavar="X,Y,Z", help="A point in the organ, in LPS mm. For lungs, give right, then left."),
     ] = None,
+    from_mask: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from this outline: a label map, or a folder of them.")
+    ] = None,
+    segments: Annotated[
+        list[str] | None,
+        typer.Option("--segment", metavar="NAME[,NAME]", help="The mask's labels of the organ, by name or value."),
+    ] = None,
+    lesion_segments: options.LesionSegments = None,
+    ignore_segments: options.IgnoreSegments = None,
     label: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What reports call the case.  [default: its name or code]")
     ] = None,
@@ -88,6 +97,10 @@ def segment(
             model=model,
             settings=settings,
             inside=points,
+            from_mask=from_mask,
+            segment=segments or (),
+            lesion_segments=lesion_segments or (),
+            ignore_segments=ignore_segments or (),
             label=label,
             keep_names=keep_names,
             key=key,
@@ -151,21 +164,3 @@ def redo(folder: options.Result) -> None:
     case = api.redo(folder)
     show_case(case)
     typer.echo(f"Redone: {case.log.done[-1].action}. Status: {case.status}.")
-
-
-def dicom_seg(
-    folder: options.Result,
-    source: Annotated[Path, typer.Argument(metavar="SERIES", help="The DICOM folder, zip or file that was segmented.")],
-    output: options.OutputFile,
-    series: options.Series = None,
-    replace: options.Replace = False,
-) -> None:
-    """Export a result as DICOM SEG. That holds the patient's name and ID, as an archive needs."""
-    check_new_file(output, replace=replace)
-    with progress_bar() as progress:
-        from lrsd.export.dicom_seg import export_dicom_seg
-        from lrsd.export.folder import read_result
-
-        progress("Writing DICOM SEG", 0.2)
-        export_dicom_seg(read_result(folder), source, output, series=series)
-    typer.echo(f"The segmentation is in {output}. It carries the series' patient identifiers.")

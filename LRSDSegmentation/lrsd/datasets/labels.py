@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from lrsd.datasets.label_names import is_called, is_lesion, is_other_anatomy, words
 from lrsd.datasets.options import Roles
 from lrsd.errors import InputError
 from lrsd.geometry.regions import bounds
 from lrsd.geometry.volume import Volume
+from lrsd.io.label_names import is_called, is_lesion, is_other_anatomy, words
 from lrsd.io.segments import Segment, read_segments
 from lrsd.organs import GROUPS, ORGANS, Organ
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lrsd.errors import InputError
 from lrsd.io.key_file import check_key
+from lrsd.io.label_names import label_list
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,7 @@ class DatasetOptions:
     ) -> "DatasetOptions":
         """From the arguments that `train`, `evaluate` and `cross_validate` share."""
         check_key(key)
-        roles = Roles((*map(str, lesion_labels), *_names(lesion_segments)), _names(ignore_segments))
+        roles = Roles((*map(str, lesion_labels), *label_list(lesion_segments)), label_list(ignore_segments))
         if both := set(roles.lesion) & set(roles.ignored):
             raise InputError(f'The label "{min(both)}" is given both as lesion and as one to ignore. Choose one.')
         return cls(segment, roles, keep_names, key)
-
-
-def _names(given: Sequence[str]) -> tuple[str, ...]:
-    """A name may hold a comma, so it counts both whole and in parts."""
-    texts = [given] if isinstance(given, str) else map(str, given)
-    return tuple(dict.fromkeys(name.strip() for text in texts for name in (text, *text.split(",")) if name.strip()))

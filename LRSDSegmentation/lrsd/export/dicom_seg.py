@@ -1,74 +1,55 @@
-"""A result as a DICOM SEG that refers to its CT series, for the hospital's archive.
-
-It is the one output that carries the patient's identifiers, which it takes from that series.
-"""
+"""A result as a DICOM SEG that refers to its CT series, for the hospital's archive."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydicom import Dataset
 
 from lrsd import __version__
 from lrsd.case.case import Case
 from lrsd.case.structures import UNSPECIFIED, Structure
-from lrsd.errors import InputError, ResultError
-from lrsd.geometry.regions import tight, union
-from lrsd.geometry.resampling import resample
-from lrsd.geometry.volume import Volume
-from lrsd.io.reading import refusing_damage
-from lrsd.io.scan import fingerprint
-from lrsd.io.stacking import grid_of, slice_normal
-from lrsd.io.suffixes import is_volume_file
+from lrsd.errors import ResultError
+from lrsd.export import dicom_source
+from lrsd.geometry.regions import hull, reframe
+from lrsd.geometry.volume import Grid
+from lrsd.io.dicom.headers import conforming_header
+from lrsd.io.dicom.series import depths_of
+from lrsd.io.dicom.slices import Slice
+from lrsd.io.stacking import slice_normal
 from lrsd.organs import Code
-from lrsd.runtime.files import replacing
 
 if TYPE_CHECKING:
     from highdicom.seg import SegmentDescription
-    from pydicom import Dataset
 
-    from lrsd.io.dicom.slices import Slice
-
+_KIND = "DICOM SEG"
 _SERIES_NUMBER = 300
 
 
-def export_dicom_seg(case: Case, source: Path, target: Path, *, series: int | None = None) -> None:
-    """Write the case's structures to `target`. `source` is the DICOM that `case` was made from."""
-    if not (find_spec("highdicom") and find_spec("pydicom")):
+def export_dicom_seg(case: Case, source: Path | str, target: Path | str, *, series: int | None = None) -> None:
+    """Write a segment for each of the case's structures to `target`. `source` is the DICOM that it was made from."""
+    if not find_spec("highdicom"):
         raise ResultError("A DICOM SEG needs highdicom. Install it with: pip install highdicom")
-    from lrsd.io.dicom.files import quietly
-    from lrsd.io.dicom.reading import is_ct_slice, open_series, scan_of
-
-    source, target = Path(source), Path(target)
-    if is_volume_file(source):
-        raise InputError(f"{source.name} is not DICOM. A DICOM SEG needs the CT series that it refers to.")
-    if is_ct_slice(target):
-        raise ResultError("The DICOM SEG would replace a slice of a CT. Choose another file name.")
-    with refusing_damage(source), open_series(source, series) as slices:
-        if fingerprint(scan_of(slices).volume) != case.fingerprint:
-            raise InputError("This result was made from another scan. Give the DICOM series that was segmented.")
-        headers, frames = _sources(slices, tight(case.mask()))
-    try:
-        with quietly(), replacing(target) as partial:
-            _segmentation(case, headers, frames).save_as(partial, enforce_file_format=True)
-    except OSError as error:
-        raise ResultError(f"{target.name} cannot be written: {error.strerror}.") from None
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise InputError(
-            "The series' headers lack what a DICOM SEG must refer to, such as a study or a frame of reference. "
-            "Give the series as the archive holds it."
-        ) from None
+    dicom_source.check_export(case, Path(target), _KIND)
+    structures = dicom_source.exported_structures(case)
+    with dicom_source.source_series(case, Path(source), series, _KIND) as slices:
+        headers, frames = _sources(slices, hull(case.scan_grid, [each.region.grid for each in structures]))
+    with dicom_source.writing(Path(target), _KIND) as partial:
+        descriptions = list(_descriptions(case, structures, is_unicode="SpecificCharacterSet" in headers[0]))
+        segmentation = _with_one_segment(case, headers, frames, descriptions[0])
+        segmentation.SegmentSequence = descriptions
+        _fill(segmentation, structures, slices[0])
+        segmentation.save_as(partial, enforce_file_format=True)
 
 
-def _sources(slices: list["Slice"], mask: Volume) -> tuple[list["Dataset"], list["Slice | None"]]:
-    """The headers of the files that `mask` touches, and the slice of each of their frames, if it is this series'."""
-    from lrsd.io.dicom.headers import conforming_header
-
+def _sources(slices: list[Slice], extent: Grid) -> tuple[list[Dataset], list[Slice | None]]:
+    """The headers of the files that `extent` touches, and the slice of each of their frames, if it is this series'."""
     normal = slice_normal(slices[0].in_plane)
-    depths, reach = mask.grid.corners @ normal, max(mask.grid.spacing)
+    depths, reach = extent.corners @ normal, max(extent.spacing)
     near = [each for each in slices if depths.min() - reach <= each.position @ normal <= depths.max() + reach]
     by_frame = {(each.file, each.frame): each for each in near}
     headers, frames = [], []
@@ -80,11 +61,9 @@ def _sources(slices: list["Slice"], mask: Volume) -> tuple[list["Dataset"], list
     return headers, frames
 
 
-def _set_pixel_measures(headers: list["Dataset"], slices: list["Slice"]) -> None:
+def _set_pixel_measures(headers: list[Dataset], slices: list[Slice]) -> None:
     """A SEG must state how thick its frames are. Each stands for the measured distance from one slice to the next."""
     from highdicom import PixelMeasuresSequence
-
-    from lrsd.io.dicom.series import depths_of
 
     in_plane = slices[0].in_plane
     distance = np.median(np.diff(depths_of(slices)))
@@ -96,18 +75,17 @@ def _set_pixel_measures(headers: list["Dataset"], slices: list["Slice"]) -> None
             shared.PixelMeasuresSequence = measures
 
 
-def _segmentation(case: Case, headers: list["Dataset"], frames: list["Slice | None"]) -> "Dataset":
+def _with_one_segment(
+    case: Case, headers: list[Dataset], frames: list[Slice | None], description: "SegmentDescription"
+) -> Dataset:
+    """highdicom's segmentation with a frame on each slice, for `_fill`.
+
+    It takes overlapping segments only as one array of them all, which for 100 lesions would be several GB.
+    """
     import highdicom
 
-    descriptions, regions = zip(*_segments(case), strict=True)
-    pixels = np.zeros((len(frames), headers[0].Rows, headers[0].Columns, len(regions)), bool)
-    for plane, each in zip(pixels, frames, strict=True):
-        if each is not None:
-            # On the slices as scanned, which differ from the result's grid if they are tilted or uneven.
-            steps = np.vstack([slice_normal(each.in_plane) * min(case.scan_grid.spacing), each.in_plane])
-            grid = grid_of((1, *each.shape), steps, each.position)
-            for number, region in enumerate(regions):
-                plane[..., number] = resample(region, grid, fill=0.0).array[0] >= 0.5
+    pixels = np.zeros((len(frames), headers[0].Rows, headers[0].Columns), np.uint8)
+    pixels[:, 0, 0] = [each is not None for each in frames]
     # highdicom takes one series, and an anonymiser may have put each slice in its own.
     series_of = {header.SOPInstanceUID: header.SeriesInstanceUID for header in headers}
     for header in headers:
@@ -116,24 +94,22 @@ def _segmentation(case: Case, headers: list["Dataset"], frames: list["Slice | No
         source_images=headers,
         pixel_array=pixels,
         segmentation_type="BINARY",
-        segment_descriptions=descriptions,
+        segment_descriptions=[description],
         series_instance_uid=highdicom.UID(),
         series_number=_SERIES_NUMBER,
         sop_instance_uid=highdicom.UID(),
         instance_number=1,
-        manufacturer="LRSDSegmentation",
-        manufacturer_model_name="lrsd",
+        manufacturer=dicom_source.MANUFACTURER,
+        manufacturer_model_name=dicom_source.MODEL_NAME,
         software_versions=__version__,
         device_serial_number="0",
-        series_description=f"LRSD, research only: {case.status}, fit {case.verdict.level}",
+        series_description=dicom_source.series_description(case),
     )
     _refer_to_true_series(segmentation, series_of)
     return segmentation
 
 
-def _refer_to_true_series(segmentation: "Dataset", series_of: dict[str, str]) -> None:
-    from pydicom import Dataset
-
+def _refer_to_true_series(segmentation: Dataset, series_of: dict[str, str]) -> None:
     instances = defaultdict(list)
     for instance in segmentation.ReferencedSeriesSequence.pop().ReferencedInstanceSequence:
         instances[series_of[instance.ReferencedSOPInstanceUID]].append(instance)
@@ -143,7 +119,44 @@ def _refer_to_true_series(segmentation: "Dataset", series_of: dict[str, str]) ->
         segmentation.ReferencedSeriesSequence.append(series)
 
 
-def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:
+def _fill(segmentation: Dataset, structures: list[Structure], like: Slice) -> None:
+    """Give each structure a frame on each slice that it meets, in place of the one segment's frames."""
+    slices = list(segmentation.PerFrameFunctionalGroupsSequence)
+    positions = np.array([each.PlanePositionSequence[0].ImagePositionPatient for each in slices], float)
+    grids = [dicom_source.slice_grid(like, position) for position in positions]
+    parts = [
+        (number, index, part)
+        for number, structure in enumerate(structures, 1)
+        for index, part in dicom_source.on_slices(structure.region, grids)
+    ]
+    segmentation.SharedFunctionalGroupsSequence[0].pop("SegmentIdentificationSequence", None)
+    # A dimension's indices run from 1 without a gap.
+    ranks = {index: rank for rank, index in enumerate(sorted({index for _, index, _ in parts}), 1)}
+    segmentation.PerFrameFunctionalGroupsSequence = [
+        _frame(slices[index], number, ranks[index]) for number, index, _ in parts
+    ]
+    segmentation.NumberOfFrames = len(parts)
+    kinds = {each.kind for each in structures}
+    segmentation.SegmentsOverlap = "NO" if kinds == {"organ"} else "YES" if "lesion" in kinds else "UNDEFINED"
+
+    planes, packed = (reframe(part, grids[index]).array for _, index, part in parts), bytearray()
+    # Frames follow each other bit by bit, and eight of them always end on a byte.
+    while eight := list(islice(planes, 8)):
+        packed += np.packbits(eight, bitorder="little").tobytes()
+    segmentation.PixelData = bytes(packed + b"\0" * (len(packed) % 2))
+
+
+def _frame(of_slice: Dataset, number: int, rank: int) -> Dataset:
+    frame, content, identification = Dataset(), Dataset(), Dataset()
+    for element in of_slice:
+        if element.keyword not in ("FrameContentSequence", "SegmentIdentificationSequence"):
+            frame.add(element)
+    content.DimensionIndexValues, identification.ReferencedSegmentNumber = [number, rank], number
+    frame.FrameContentSequence, frame.SegmentIdentificationSequence = [content], [identification]
+    return frame
+
+
+def _descriptions(case: Case, structures: list[Structure], *, is_unicode: bool) -> Iterator["SegmentDescription"]:
     import highdicom
     from pydicom.sr.coding import Code as DicomCode
 
@@ -154,36 +167,21 @@ def _segments(case: Case) -> Iterator[tuple["SegmentDescription", Volume]]:
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "LRSDSegmentation", DicomCode("123110", "DCM", "Artificial Intelligence"), __version__
     )
-    is_edited = bool(case.points or case.corrections.paint or case.corrections.lesions)
-    for number, structure in enumerate(_with_lesions_joined(case), 1):
+    labels = dicom_source.labels_of(structures, is_unicode=is_unicode)
+    for number, (structure, label) in enumerate(zip(structures, labels, strict=True), 1):
         terminology, organ = structure.terminology or UNSPECIFIED, organs.get(structure.parent or structure.id)
-        is_manual = structure.kind == "segment"
+        made = dicom_source.algorithm_of(case, structure)
         description = highdicom.seg.SegmentDescription(
             segment_number=number,
-            segment_label=_label(structure.name) or _label(structure.id),
+            segment_label=label,
             segmented_property_category=coded(terminology.category),
             segmented_property_type=coded(terminology.type),
-            algorithm_type="MANUAL" if is_manual else "SEMIAUTOMATIC" if is_edited else "AUTOMATIC",
-            algorithm_identification=None if is_manual else algorithm,
+            algorithm_type=made,
+            algorithm_identification=None if made == "MANUAL" else algorithm,
             anatomic_regions=None if organ is None else [coded(organ.code)],
+            display_color=highdicom.color.CIELabColor.from_rgb(*structure.colour),
         )
         if organ is not None and organ.side:
             side = highdicom.sr.CodedConcept.from_code(coded(organ.side))
             description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
-        yield description, structure.region
-
-
-def _with_lesions_joined(case: Case) -> Iterator[Structure]:
-    """The structures, with all of an organ's lesions as one that follows it."""
-    structures = case.structures()
-    for structure in structures:
-        if structure.kind == "organ" or (structure.kind != "lesion" and structure.region.array.any()):
-            yield structure
-        if lesions := [each for each in structures if each.kind == "lesion" and each.parent == structure.id]:
-            region = union(case.scan_grid, [each.region for each in lesions])
-            yield replace(lesions[0], name=f"{structure.name} lesions", region=region)
-
-
-def _label(name: str) -> str:
-    """As DICOM's long string: 64 letters, and no backslash or control character."""
-    return "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in name)[:64].strip()
+        yield description

@@ -4,6 +4,7 @@ ITK's reader refuses rounded direction cosines, turns NaN into water, drops a ti
 five times over.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,8 @@ _SCANNER_SPACE = 1
 _LONGEST_HEADER = 540
 _MOST_SURPLUS = 1 << 16
 _LONGEST_MGH_FOOTER = 1 << 24
+_LONGEST_LABEL_TABLE = 1 << 20
+_LABEL = re.compile(rb'<Label Key="(\d+)"[^>]*>(?:<!\[CDATA\[)?([^<\]]*)')
 _NO_ORIENTATION = "so left cannot be told from right. Convert the scan from DICOM to NIfTI again."
 
 
@@ -48,6 +51,13 @@ def read_nifti(path: Path, *, needs_voxel_size: bool = True) -> tuple[Volume, Re
         slope, intercept = header.get_slope_inter()
         volume = _voxels(voxel_file, offset, grid, header.get_data_dtype(), _MOST_SURPLUS)
     return volume, (slope or 1.0, intercept or 0.0)
+
+
+def label_table(path: Path) -> dict[int, str]:
+    """The names of a label map's values, which TotalSegmentator and Caret put in an extension of the header."""
+    with _header_errors(), path.open("rb") as file:
+        before_voxels = gunzipped(file).read(min(_nifti_header(path).get_data_offset(), _LONGEST_LABEL_TABLE))
+    return {int(value): name.decode(errors="replace") for value, name in _LABEL.findall(before_voxels)}
 
 
 def read_mgh(path: Path) -> Volume:

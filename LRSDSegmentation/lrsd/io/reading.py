@@ -37,25 +37,29 @@ def read_scan(path: Path | str, *, series: int | None = None, voxel_size: VoxelS
         return read_dicom(path, series, voxel_size)
 
 
-def read_labels(path: Path | str) -> Volume:
+def read_labels(path: Path | str, *, needs_voxel_size: bool = True) -> Volume:
     """A label map of whole numbers, on its own grid."""
     path = Path(path)
     with refusing_damage(path):
         check_format(path)
         if not is_volume_file(path):
             raise InputError(f"{path.name} is no label map. Give labels as NIfTI, NRRD or MetaImage.")
-        volume, (slope, intercept) = _read_volume(path)
+        volume, (slope, intercept) = _read_volume(path, needs_voxel_size=needs_voxel_size)
         array = volume.array if (slope, intercept) == (1, 0) else volume.array * np.float32(slope) + intercept
-        if array.dtype.kind not in "iuf" or not (array.min() > -0.01 and array.max() < 2**16):
-            raise InputError(f"{path.name} is no label map: its values are not from 0 to 65535. Is it the image?")
-        if array.dtype.kind == "f":
-            if any(np.abs(plane - np.rint(plane)).max() > 0.01 for plane in array):
-                raise InputError(
-                    f"{path.name} is no label map: it holds fractions. Resample labels by nearest neighbour."
-                )
-            array = np.rint(array)
-        array = array.astype(np.min_scalar_type(int(array.max())), copy=False)
-        return unsheared(volume.with_array(array), fill=0, order=0)[0]
+        return whole_labels(volume.with_array(array), path.name)
+
+
+def whole_labels(volume: Volume, name: str) -> Volume:
+    """The volume as unsigned integers on an upright grid, or a refusal that calls it `name`."""
+    array = volume.array
+    if array.dtype.kind not in "biuf" or not (array.min() > -0.01 and array.max() < 2**16):
+        raise InputError(f"{name} is no label map: its values are not from 0 to 65535. Is it the image?")
+    if array.dtype.kind == "f":
+        if any(np.abs(plane - np.rint(plane)).max() > 0.01 for plane in array):
+            raise InputError(f"{name} is no label map: it holds fractions. Resample labels by nearest neighbour.")
+        array = np.rint(array)
+    array = array.astype(np.min_scalar_type(int(array.max())), copy=False)
+    return unsheared(volume.with_array(array), fill=0, order=0)[0]
 
 
 def write_volume(volume: Volume, path: Path | str, metadata: Mapping[str, str] | None = None) -> None:

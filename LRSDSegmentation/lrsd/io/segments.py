@@ -25,18 +25,18 @@ class Segment:
     colour: tuple[int, int, int] = (128, 128, 128)
 
 
-def read_segments(path: Path) -> tuple[list[Volume], tuple[Segment, ...]]:
+def read_segments(path: Path, *, needs_voxel_size: bool = True) -> tuple[list[Volume], tuple[Segment, ...]]:
     """The layers of any label file, and the segments that it names, if any."""
     if path.suffix.lower() == ".nrrd":
         with refusing_damage(path):
-            image = read_image(path)
+            image = read_image(path, needs_voxel_size=needs_voxel_size)
             if segments := _segments(image):
                 grid = Grid.of(image)
                 layers = np.moveaxis(sitk.GetArrayFromImage(image).reshape(*grid.shape, -1), -1, 0)
                 if max(segment.layer for segment in segments) >= len(layers):
                     raise ValueError("a layer is missing")
                 return [unsheared(Volume(layer, grid), fill=0, order=0)[0] for layer in layers], segments
-    return [read_labels(path)], ()
+    return [read_labels(path, needs_voxel_size=needs_voxel_size)], ()
 
 
 def _colour(text: str) -> tuple[int, int, int]:

@@ -180,11 +180,7 @@ def verdict_on(findings: Findings) -> Verdict:
     ):
         raise _not_found(findings.model)
 
-    reasons = [
-        f"The anatomy fits better with {ends} swapped. Check the scan's orientation."
-        for ends, flipped in zip(_FLIPS, findings.flipped, strict=True)
-        if flipped
-    ]
+    reasons = orientation_reasons(findings)
     if findings.disagreement > _DOUBTFUL_DISAGREEMENT:
         reasons.append(f"Much of the {name}'s border is unclear, as with noise, metal, surgery or a mass beside it.")
     elif findings.burden > _LARGE_BURDEN and findings.disagreement > _DOUBTFUL_DISAGREEMENT_WITH_MASS:
@@ -205,6 +201,14 @@ def verdict_on(findings: Findings) -> Verdict:
     if findings.cut_off > _MOSTLY_CUT_OFF:
         reasons.append(f"Much of the {name} lies outside the scan.")
     return Verdict("doubtful" if reasons else "good", tuple(reasons), incomplete=findings.incomplete)
+
+
+def orientation_reasons(findings: Findings) -> list[str]:
+    return [
+        f"The anatomy fits better with {ends} swapped. Check the scan's orientation."
+        for ends, flipped in zip(_FLIPS, findings.flipped, strict=True)
+        if flipped
+    ]
 
 
 def _not_found(model: Model) -> OrganNotFoundError:

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,11 +21,14 @@ from lrsd.pipeline import locate, refinement
 from lrsd.pipeline.body_size import locate_at_adult_size
 from lrsd.pipeline.field_of_view import FieldOfView
 from lrsd.pipeline.fit import MARGIN_MM, Fit
-from lrsd.pipeline.methods import parts_of
+from lrsd.pipeline.methods import Parts, parts_of
 from lrsd.pipeline.run import Estimate, Run
 from lrsd.runtime.progress import Progress, part, silent
 from lrsd.settings import DEFAULT, Settings
 from lrsd.shape.alignment import similarity
+
+_SEARCH_SHARE = 0.53
+"""Of the time from the first shape to the result."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,22 @@ class Search:
         if np.allclose(landmarks, self.first.landmarks, atol=0.01):
             return self.first
         return self._first_state(self._parts.initialise(self.run, locate.at_shape(self.run, placed), placed))
+
+    def using(self, parts: Parts) -> "Search":
+        """A search that goes on from where the organ was located, with other parts."""
+        other = copy(self)
+        other._parts = parts
+        with self._timed("atlas"):
+            other.first = other._first_state(parts.initialise(self.run, self.first.estimate.located, None))
+        return other
+
+    def completed(self, progress: Progress = silent) -> Fit:
+        """Search to the end, and finish there."""
+        state = self.first
+        for state in self.states(self.first):
+            progress("Searching for the surface", _SEARCH_SHARE * state.share)
+        progress("Refining the border and looking for lesions", _SEARCH_SHARE)
+        return self.finish(state)
 
     def states(self, state: SearchState) -> Iterator[SearchState]:
         """Algorithm 4, from after `state` to its end."""
@@ -151,11 +171,7 @@ def fit_organ(
 ) -> Fit:
     """Run the method to its end."""
     search = Search(scan, model, settings, inside=inside, progress=part(progress, 0.0, 0.25))
-    state = search.first
-    for state in search.states(search.first):
-        progress("Searching for the surface", 0.25 + 0.4 * state.share)
-    progress("Refining the border and looking for lesions", 0.65)
-    return search.finish(state)
+    return search.completed(part(progress, 0.25, 1.0))
 
 
 def _with_margin(logits: Volume) -> Volume:

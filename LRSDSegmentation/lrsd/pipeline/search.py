@@ -18,6 +18,11 @@ def by_cascade(run: Run, estimate: Estimate, level: int, done: int) -> Estimate:
     if done == 0 or (level == 0 and done == run.settings.iterations // 2):
         prediction = run.predict(run.model.cascade.levels[level], run.guides(estimate))
         estimate = replace(estimate, prediction=require_found(prediction, run.model))
+    return by_outline(run, estimate, level, done)
+
+
+def by_outline(run: Run, estimate: Estimate, level: int, _done: int) -> Estimate:
+    """The targets lie on the border of the latest prediction."""
     return _moved(run, estimate, outline_targets(estimate.prediction.outline, estimate.landmarks), level)
 
 

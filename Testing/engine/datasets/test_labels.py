@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from lrsd.datasets.cohort import Cohort, with_labels
-from lrsd.datasets.label_names import is_other_anatomy
 from lrsd.datasets.options import DatasetOptions
 from lrsd.errors import InputError
+from lrsd.io.label_names import is_other_anatomy
 from lrsd.io.reading import write_volume
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from support.commands import refusal

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import highdicom
 import numpy as np
 import pydicom
 import pytest
@@ -12,6 +13,8 @@ from lrsd.case.edits import Edit
 from lrsd.case.structures import Structure
 from lrsd.errors import InputError, ResultError
 from lrsd.export.dicom_seg import export_dicom_seg
+from lrsd.geometry.regions import tight
+from lrsd.geometry.volume import Volume
 from lrsd.io.reading import read_scan, write_volume
 from lrsd.io.scan import checked_scan
 from lrsd.organs import LEFT_LUNG
@@ -61,7 +64,7 @@ def test_a_seg_holds_the_same_voxels_in_the_same_place_and_refers_to_its_series(
     export_dicom_seg(case, source, source / "seg.dcm")
 
     seg = pydicom.dcmread(source / "seg.dcm")
-    assert [segment.SegmentLabel for segment in seg.SegmentSequence] == ["Liver", "Liver lesions"]
+    assert [segment.SegmentLabel for segment in seg.SegmentSequence] == ["Liver", "Lesion 1"]
     assert seg.SegmentSequence[1].SegmentedPropertyTypeCodeSequence[0].CodeMeaning == "Mass"
     assert_same_voxels(points_of(seg, 1), case.mask())
     assert_same_voxels(points_of(seg, 2), case.lesions()[0].region)
@@ -70,6 +73,25 @@ def test_a_seg_holds_the_same_voxels_in_the_same_place_and_refers_to_its_series(
         assert seg[keyword].value == IDENTIFIERS[keyword]
     assert "approved" in seg.SeriesDescription
     assert dciodvfy_errors(source / "seg.dcm") == []
+
+
+def test_each_structure_is_a_segment_with_its_colour_that_highdicom_reads(tmp_path, fit):
+    source = save(slices_of(phantoms.scan(GRID).volume), tmp_path / "ct")
+    case = Case.of(read_scan(source), [fit], "Case").with_lesion_decision(1, "accepted")
+    beyond = tight(Volume(phantoms.ball(GRID, (0, 0, 55), 9), GRID))
+    own = Structure("node", "segment", "Lymph\\node", (10, 200, 250), None, beyond)
+    case = case.with_lesion_decision(2, "accepted").with_edit(Edit("Add", {}, (own,)))
+    export_dicom_seg(case, source, tmp_path / "seg.dcm")
+
+    seg = highdicom.seg.segread(tmp_path / "seg.dcm")
+    assert [each.SegmentLabel for each in seg.SegmentSequence] == ["Liver", "Lesion 1", "Lesion 2", "Lymph node"]
+    uids = [pydicom.dcmread(path).SOPInstanceUID for path in sorted(source.iterdir())]
+    read = seg.get_pixels_by_source_instance(uids, assert_missing_frames_are_empty=True)
+    for number, (structure, segment) in enumerate(zip(case.structures(), seg.SegmentSequence, strict=True)):
+        np.testing.assert_array_equal(read[..., number], case.on_scan_grid(structure.region).array)
+        colour = highdicom.color.CIELabColor.from_dicom_value(segment.RecommendedDisplayCIELabValue)
+        np.testing.assert_allclose(colour.to_rgb(), structure.colour, atol=1)
+    assert dciodvfy_errors(tmp_path / "seg.dcm") == []
 
 
 @pytest.fixture(scope="module")

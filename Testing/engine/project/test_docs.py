@@ -33,6 +33,7 @@ COARSE_MM = (4.0, 4.0, 5.0)
 def example_files(liver_model, case, patient, scan_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     shutil.copy(scan_file, folder / "scan.nii.gz")
+    write_volume(patient.labels.with_array(patient.labels.array + patient.tumour.array), folder / "labels.nii.gz")
     write_series(patient.scan, folder / "series")
     lrsd.write_result(case, folder / "result")
     write_volume(synthetic_patient(load_models("lungs"), spacing=COARSE_MM).scan, folder / "chest.nii.gz")

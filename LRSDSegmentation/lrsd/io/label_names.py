@@ -1,8 +1,12 @@
 """What a label's name tells. A name that is not understood here is for the user to explain, never to be dropped."""
 
 import re
+from collections.abc import Sequence
 
 from lrsd.organs import Organ
+
+Names = str | int | Sequence[str | int]
+"""Labels, each by its name or its value."""
 
 _LESION = re.compile(r"tumou?rs?|lesions?|mass(es)?|metastas[ie]s|cancer|nodules?|cysts?")
 _ANATOMY = re.compile(
@@ -12,21 +16,29 @@ _ANATOMY = re.compile(
     |heart|atrium|ventricle|myocardium|pericardium|mediastinum|diaphragm|trachea|bronch(us|i)|airway|carina
     |aorta|cava|ivc|svc|postcava|portalvein|vein|arter(y|ies)|vessel|duct
     |bone|rib|vertebrae?|spine|spinalcord|cord|sternum|scapula|clavic(le|ula)|humerus|sacrum|hip|femur|cartilage
-    |muscle|autochthon|(ilio)?psoas|fat|skin|body|external|chestwall|wall|background
+    |skull|gluteus|appendage|muscle|autochthon|(ilio)?psoas|fat|skin|body|external|chestwall|wall|background
     )s?""",
     re.VERBOSE,
 )
 _QUALIFIER = re.compile(
     r"left|right|upper|middle|lower|inferior|superior|small|large|common|main|and|lobe|gland|trunk|vena|system|tree"
     r"|hepatic|portal|splenic|renal|pulmonary|coronary|celiac|mesenteric|iliac|bile|biliary|urinary|spinal|costal"
+    r"|subclavian|carotid|brachiocephalic|atrial|maximus|medius|minimus"
     r"|chest|abdominal|[a-z]|\d+"
 )
+_PARTS = {"upper", "middle", "lower", "caudate", "lobe", "segment", "parenchyma"}
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 
 
 def words(name: str) -> frozenset[str]:
     """So that "Right lung" and "lung_right" are one name."""
     return frozenset(re.findall(r"[^\W\d_]+|\d+", name.casefold()))
+
+
+def label_list(given: Names) -> tuple[str, ...]:
+    """A name may hold a comma, so it counts both whole and in parts."""
+    texts = [str(given)] if isinstance(given, str | int) else map(str, given)
+    return tuple(dict.fromkeys(name.strip() for text in texts for name in (text, *text.split(",")) if name.strip()))
 
 
 def is_called(name: str, given: str) -> bool:
@@ -38,6 +50,16 @@ def is_lesion(name: str, organ: Organ) -> bool:
     """Such as "tumour" or "Liver lesion 2"."""
     rest = _unnumbered(name) - words(organ.name)
     return bool(rest) and all(map(_LESION.fullmatch, rest))
+
+
+def is_part(name: str, organ: Organ) -> bool:
+    """Such as "Liver", "liver_segment_4" or, for the left lung, "lung_upper_lobe_left", "Lung_L" and "Lungs"."""
+    own, found = (
+        {_SIDES.get(word, word).removesuffix("s") for word in _unnumbered(each)} for each in (organ.name, name)
+    )
+    sides = set(_SIDES.values())
+    allowed = own | _PARTS | (set() if own & sides else sides)
+    return bool(found) and own - sides <= found <= allowed
 
 
 def is_other_anatomy(name: str, organ: Organ) -> bool:

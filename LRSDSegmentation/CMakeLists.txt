@@ -97,6 +97,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/datasets/tables.py
   lrsd/errors.py
   lrsd/evaluation/__init__.py
+  lrsd/evaluation/lesion_scoring.py
   lrsd/evaluation/running.py
   lrsd/evaluation/scoring.py
   lrsd/evaluation/simulated_user.py
@@ -184,6 +185,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/pipeline/lesions.py
   lrsd/pipeline/locate.py
   lrsd/pipeline/methods.py
+  lrsd/pipeline/outgrowths.py
   lrsd/pipeline/refinement.py
   lrsd/pipeline/run.py
   lrsd/pipeline/runner.py

@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,12 @@ def shared_data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the real scans are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """Only training a network needs it, so the README's commands do not install it. CI must have it."""
+    return import_module("torch") if os.environ.get("CI") else pytest.importorskip("torch")
 
 
 @pytest.fixture(scope="session")

@@ -25,7 +25,7 @@ from lrsd.runtime.executors import open_executor
 from lrsd.runtime.progress import silent
 from lrsd.runtime.tables import Table
 from lrsd.settings import PAPER, PRESETS
-from lrsd.training.runs import trained_file
+from lrsd.training.runs import Recipe, trained_file
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from lrsd.training.bundled import SOURCES
@@ -159,7 +159,7 @@ def main():
             if files[organ] is None:
                 print(f"Training: {organ.name}", flush=True)
                 training = Cohort.find(options.data / name, [organ], "Tr", None)
-                files[organ] = trained_file(training, cache, executor, effort, False, silent)
+                files[organ] = trained_file(training, Recipe(effort), cache, executor, silent)
             print(f"Measuring the variants: {organ.name}", flush=True)
             cohorts[organ] = Cohort.find(options.data / name, [organ], "Ts", None)
             cases = cohorts[organ].cases

@@ -159,5 +159,5 @@ def _measured(
         contrast_hu=contrast,
         centre=triple(centre),
         confidence=confidence,
-        outside_ml=(len(voxels) - np.count_nonzero(values_in(organs[value - 1], region))) * region.grid.voxel_ml,
+        outside_ml=int(len(voxels) - np.count_nonzero(values_in(organs[value - 1], region))) * region.grid.voxel_ml,
     )

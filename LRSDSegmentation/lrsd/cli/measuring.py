@@ -35,6 +35,7 @@ def evaluate(
     ] = False,
     effort: options.Effort = 1.0,
     population_only: options.PopulationOnly = False,
+    lesion_network: options.LesionNetwork = False,
     labels: options.Labels = None,
     lesion_labels: options.LesionLabels = None,
     segment: options.Segment = None,
@@ -58,8 +59,8 @@ def evaluate(
 
     if cross_validate and (model or against_model):
         raise InputError("Cross-validation trains its own models. Leave out either the model file or --cross-validate.")
-    if not cross_validate and (population_only or effort != 1):
-        raise InputError("--effort and --population-only are about training, so they need --cross-validate.")
+    if not cross_validate and (population_only or lesion_network or effort != 1):
+        raise InputError("--effort, --population-only and --lesion-network train, so they need --cross-validate.")
     settings = choose_settings(preset, method, changes or ())
     runs = [(model, settings)]
     if against or against_model:
@@ -85,7 +86,12 @@ def evaluate(
                 return running.evaluate(dataset, model=model, cache=cache, **shared)
             folder = cache or Path("lrsd-cache")
             return cross_validation.cross_validate(
-                dataset, cache=folder, effort=effort, population_only=population_only, **shared
+                dataset,
+                cache=folder,
+                effort=effort,
+                population_only=population_only,
+                lesion_network=lesion_network,
+                **shared,
             )
 
         for run in runs:

@@ -25,6 +25,7 @@ def train(
     effort: options.Effort = 1.0,
     measure: Annotated[bool, typer.Option(help="Put the accuracy on left-out cases in the model's card.")] = True,
     population_only: options.PopulationOnly = False,
+    lesion_network: options.LesionNetwork = False,
     cache: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep finished work here.  [default: FILE.cache, removed on success]"),
@@ -53,6 +54,7 @@ def train(
             effort=effort,
             measure=measure,
             population_only=population_only,
+            lesion_network=lesion_network,
             replace=replace,
             cache=cache,
             executor=executor,

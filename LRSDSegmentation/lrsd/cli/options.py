@@ -55,6 +55,9 @@ IgnoreSegments = Annotated[
     typer.Option("--ignore-segment", metavar="NAME", help="A label at the organ that is no lesion; repeatable."),
 ]
 Effort = Annotated[float, typer.Option(metavar="SHARE", help="Below 1, a quicker and rougher model.")]
+LesionNetwork = Annotated[
+    bool, typer.Option("--lesion-network", help="Also train the U-Nets that find lesions. It needs torch.")
+]
 PopulationOnly = Annotated[
     bool, typer.Option("--population-only", help="Keep statistics only, and no patient's image or shape.")
 ]

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, fields
 import numpy as np
 
 from lrsd.errors import InputError
-from lrsd.evaluation.scoring import MEASURABLE_MM, LesionScores, Outcome
+from lrsd.evaluation.lesion_scoring import LARGE_ML, MEASURABLE_MM, LesionScores
+from lrsd.evaluation.scoring import Outcome
 from lrsd.runtime.tables import Cell, Table
 
 MEASURES = {
@@ -26,8 +27,13 @@ _LESION_MEASURES = {
     "lesions": f"Lesions from {MEASURABLE_MM:.0f} mm",
     "lesions_found": "Of them found",
     "false_candidates": "False candidates",
+    "tumour_covered": "Tumour inside with candidates %",
+    "diameter_error": "Median diameter error mm",
+    "map_zero": "Map zero in healthy %",
+    "map_tumour": "Map non-zero in tumour %",
 }
-_SUMMARISED = MEASURES | {name: _LESION_MEASURES[name] for name in ("tumour_inside", "lesion_dice", "false_candidates")}
+_AVERAGED = ("tumour_inside", "tumour_covered", "lesion_dice", "false_candidates", "map_zero", "map_tumour")
+_SUMMARISED = MEASURES | {name: _LESION_MEASURES[name] for name in _AVERAGED}
 _LARGE_TUMOUR_ML = 20.0
 
 
@@ -72,8 +78,15 @@ class Evaluation:
         if verdicts["refused"]:
             lines.append("A refused case counts as an empty mask: no overlap, no points, and infinitely far.")
         if total := np.nansum(self.values("lesions")):
-            found = np.nansum(self.values("lesions_found"))
+            found, marked, chained = (
+                np.nansum(self.values(name)) for name in ("lesions_found", "lesions_marked", "chained")
+            )
             lines.append(f"Lesions of {MEASURABLE_MM:.0f} mm and over found: {found:.0f} of {total:.0f}.")
+            lines.append(f"Marked by the lesion map: {marked:.0f}. Candidates that chain two of them: {chained:.0f}.")
+            if errors := [error for each in self.outcomes if each.lesions for error in each.lesions.diameter_errors]:
+                lines.append(f"Median diameter error: {np.median(np.abs(errors)):.1f} mm.")
+            silent = sum(each.lesions.left_out for each in self.outcomes if each.lesions and each.verdict == "good")
+            lines.append(f"Tumours of {LARGE_ML:.0f} ml and over left out under a good verdict: {silent}.")
         return lines
 
     def markdown(self) -> str:
@@ -107,6 +120,8 @@ class Evaluation:
 
 def _record(outcome: Outcome) -> dict[str, Cell]:
     lesions = asdict(outcome.lesions) if outcome.lesions else dict.fromkeys(each.name for each in fields(LesionScores))
+    errors = lesions.pop("diameter_errors")
+    lesions["diameter_error"] = float(np.median(np.abs(errors))) if errors else None
     return {
         "case": outcome.case,
         "organ": outcome.organ,

@@ -114,6 +114,13 @@ def hull(lattice: Grid, windows: Iterable[Grid], margin: float = 0.0) -> Grid:
     return lattice.cropped(lattice.box(np.vstack([window.corners for window in windows]), margin))
 
 
+def covering(lattice: Grid, windows: Iterable[Grid]) -> Grid:
+    """`lattice`, continued as far as is needed to cover all `windows` too."""
+    indices = lattice.indices(np.vstack([lattice.corners, *(window.corners for window in windows)]))
+    low, high = np.floor(indices.min(axis=0) + 1e-3).astype(int), np.ceil(indices.max(axis=0) - 1e-3).astype(int)
+    return lattice.cropped(tuple(map(slice, low.tolist(), (high + 1).tolist())))
+
+
 def union(lattice: Grid, regions: Iterable[Volume]) -> Volume:
     filled = [region for region in regions if region.array.any()]
     grid = hull(lattice, [region.grid for region in filled]) if filled else replace(lattice, shape=(1, 1, 1))

@@ -31,6 +31,8 @@ class CandidateRule:
     least_ml: float = 0.25
     least_contrast: float = 0.07
     """Against its surroundings, as a share of the organ's window. What is fainter is mere shading."""
+    trusted_confidence: float = 1.0
+    """Above this, the organ's border may move to hold a candidate."""
 
 
 @dataclass(frozen=True, eq=False)

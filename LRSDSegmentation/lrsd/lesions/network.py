@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lrsd.geometry.regions import bounds, reframe
+from lrsd.geometry.regions import bounds, covering, reframe
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.lesions.channels import CHANNELS, channels, seen_window
@@ -13,8 +13,13 @@ from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
 from lrsd.predictors.predictor import Guides, Subject
 from lrsd.predictors.unet import UNet
 
-_OUTGROWTH_LOGIT = 4.0
-_LEAST_OUTSIDE_ML = 5.0
+_OUTGROWTH_LOGIT, _AT_GROSS_ERROR_LOGIT = 5.0, 3.0
+"""The peak that a mass beyond the organ needs; less where the shape prior found the border wrong."""
+_GROSS_ERROR_MM = 1.0
+_LEAST_CORE_ML = 2.0
+"""Of a mass's part outside the organ, without its outer voxels: a ball of 7 ml has this much."""
+_GAP_VOXELS = 3
+"""A mask stops short of a thin stalk, and so do the logits."""
 
 
 @dataclass(frozen=True)
@@ -56,17 +61,8 @@ class LesionNetwork:
         organ = found.with_array(found.array > 0)
         level_hu = _level_as_scanned(subject, guides.previous)
         logits, _ = self.within.predict(subject, organ, level_hu)
-        if (outgrowths := _outgrowths(*self.beyond.predict(subject, organ, level_hu))) is not None:
-            reach = logits.grid.indices(np.vstack([logits.grid.corners, outgrowths.grid.corners]))
-            grid = logits.grid.cropped(
-                tuple(
-                    map(
-                        slice,
-                        np.floor(reach.min(axis=0) + 1e-3).astype(int).tolist(),
-                        np.ceil(reach.max(axis=0) + 0.999).astype(int).tolist(),
-                    )
-                )
-            )
+        if (outgrowths := _outgrowths(*self.beyond.predict(subject, organ, level_hu), guides)) is not None:
+            grid = covering(logits.grid, [outgrowths.grid])
             inner = reframe(logits.with_array(logits.array + MAX_LOGIT), grid).array - MAX_LOGIT
             logits = Volume(np.maximum(inner, resample(outgrowths, grid, fill=-MAX_LOGIT).array), grid)
         return Prediction(resample(guides.previous.organ, logits.grid, fill=-MAX_LOGIT), logits, level_hu)
@@ -78,14 +74,22 @@ def _level_as_scanned(subject: Subject, organ: Prediction) -> float:
     return healthy_level(resample(subject.scan, grid).array, resample(organ.healthy, grid, fill=0).array)
 
 
-def _outgrowths(logits: Volume, mask: np.ndarray) -> Volume | None:
+def _outgrowths(logits: Volume, mask: np.ndarray, guides: Guides) -> Volume | None:
     """The logits of the sure masses that touch the organ and lie well outside it, if there are any."""
     numbers, count = ndimage.label(logits.array > 0)
-    touching = np.unique(numbers[ndimage.maximum_filter(mask > 0.3, 5)])
-    sure = np.unique(numbers[(logits.array > _OUTGROWTH_LOGIT) & (mask < 0.5)])
-    outside_ml = np.bincount(numbers[ndimage.binary_erosion(mask < 0.5)], minlength=count + 1) * logits.grid.voxel_ml
-    kept = [number for number in np.intersect1d(touching, sure) if number and outside_ml[number] > _LEAST_OUTSIDE_ML]
+    touching = np.unique(numbers[ndimage.maximum_filter(mask > 0.3, 2 * _GAP_VOXELS + 1)])
+    sure = numbers[(logits.array > _OUTGROWTH_LOGIT) & (mask < 0.5)]
+    if guides.landmarks is not None and guides.gross_error is not None:
+        indices = np.round(logits.grid.indices(guides.landmarks[guides.gross_error > _GROSS_ERROR_MM])).astype(int)
+        marked = ndimage.maximum_filter(numbers, 2 * _GAP_VOXELS + 1)[
+            *np.clip(indices, 0, np.subtract(mask.shape, 1)).T
+        ]
+        sure = np.union1d(sure, np.intersect1d(marked, numbers[(logits.array > _AT_GROSS_ERROR_LOGIT) & (mask < 0.5)]))
+    # A rind along the border is only the coarse voxels' error.
+    outside = numbers * ndimage.binary_erosion((mask < 0.5) & (numbers > 0))
+    outside_ml = np.bincount(outside.ravel(), minlength=count + 1) * logits.grid.voxel_ml
+    kept = [number for number in np.intersect1d(touching, sure) if number and outside_ml[number] > _LEAST_CORE_ML]
     if not kept:
         return None
-    near = ndimage.maximum_filter(np.isin(numbers, kept), 3)
+    near = ndimage.maximum_filter(np.isin(outside, kept), 5)
     return logits.with_array(np.where(near, logits.array, -MAX_LOGIT)).cropped(bounds(ndimage.maximum_filter(near, 3)))

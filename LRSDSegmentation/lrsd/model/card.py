@@ -13,6 +13,7 @@ _POPULATION_ONLY = (
     "**Population-only model.** It holds means over at least five patients, a truncated set of modes and the "
     "classifiers' weights, and no patient's image, shape or deformation. That does not make it anonymous."
 )
+_NETWORK = "\n## Lesions\n\n"
 _DATA = "\n## Data\n\n"
 _ACCURACY = "\n## Accuracy\n\n"
 
@@ -31,6 +32,12 @@ def new_card(organ: Organ, *, scans: int, patients: int, masks_only: int, resolu
 
 def as_population_only(card: str) -> str:
     return card.replace(_FULL, _POPULATION_ONLY)
+
+
+def with_network_note(model: Model, scans: int, patients: int) -> Model:
+    before, _, after = model.card.partition(_DATA)
+    note = f"A learned U-Net finds the lesions, from {scans} scans of {patients} patients with synthetic lesions added."
+    return replace(model, card=f"{before.partition(_NETWORK)[0]}{_NETWORK}{note}\n{_DATA}{after}")
 
 
 def with_accuracy(model: Model, markdown: str) -> Model:

@@ -37,7 +37,7 @@ _SCHEMA = {
     VoxelClassifier: record("VoxelClassifier", "stage ensemble"),
     OrientationClassifier: record("OrientationClassifier", "stage ensemble"),
     Stage: record("Stage", "name spacing region band reach fine"),
-    CandidateRule: record("CandidateRule", "seed_logit border_logit least_ml least_contrast"),
+    CandidateRule: record("CandidateRule", "seed_logit border_logit least_ml least_contrast trusted_confidence"),
     LesionNetwork: record("LesionNetwork", "within beyond"),
     Scale: record("Scale", "unet spacing margin"),
     UNet: record("UNet", "levels"),

@@ -3,7 +3,7 @@
 Any earlier, and a misfit of the surface would light up the rim.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.lesions.candidates import Candidate, find_candidates
 from lrsd.pipeline.initialise import atlas_grid
-from lrsd.pipeline.run import Run
+from lrsd.pipeline.run import Estimate, Run
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
 from lrsd.predictors.predictor import Guides
 from lrsd.predictors.stages import LESIONS
@@ -26,9 +26,11 @@ class Lesions:
     candidates: tuple[Candidate, ...]
 
 
-def in_organ(run: Run, organ: Prediction, landmarks: np.ndarray) -> Lesions:
+def in_organ(run: Run, organ: Prediction, estimate: Estimate) -> Lesions:
+    landmarks = estimate.landmarks
     healthy = low_rank_image(run, organ, landmarks)
-    logits = run.predict(run.model.lesions, guides(run, organ, landmarks, healthy)).lesion
+    given = replace(guides(run, organ, landmarks, healthy), gross_error=estimate.sparse)
+    logits = run.predict(run.model.lesions, given).lesion
     inside = resample(organ.organ, logits.grid, fill=-MAX_LOGIT).array > 0
     as_scanned = _unwindowed(run, organ, healthy)
     candidates = find_candidates(logits, inside, run.subject, as_scanned, run.model.candidate_rule)

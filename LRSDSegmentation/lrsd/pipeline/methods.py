@@ -1,12 +1,13 @@
 """A method is a list of parts, one for each step of the pipeline. The settings choose them here, and nowhere else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lrsd.geometry.volume import Triple
-from lrsd.pipeline import initialise, lesions, locate, refinement, search
+from lrsd.geometry.volume import Triple, Volume
+from lrsd.lesions.candidates import Candidate
+from lrsd.pipeline import initialise, lesions, locate, outgrowths, refinement, search
 from lrsd.pipeline.check import Checked, check_result
 from lrsd.pipeline.run import Border, Estimate, Located, Run
 from lrsd.predictors.prediction import Prediction
@@ -23,8 +24,9 @@ class Parts:
     search: Callable[[Run, Estimate, int, int], Estimate] | None
     """None for a method whose first shape is its last."""
     refine: Callable[[Run, Estimate], Border]
-    find_lesions: Callable[[Run, Prediction, np.ndarray], lesions.Lesions] = lesions.in_organ
+    find_lesions: Callable[[Run, Prediction, Estimate], lesions.Lesions] = lesions.in_organ
     check: Callable[[Run, Estimate, Border], Checked] = check_result
+    take_in: Callable[[Run, Volume, Sequence[Candidate]], Volume] = outgrowths.as_found
 
 
 def parts_of(settings: Settings) -> Parts:
@@ -34,4 +36,9 @@ def parts_of(settings: Settings) -> Parts:
     first = initialise.ByAtlas if registers else initialise.ByShapeModel
     if settings.evidence == "profiles":
         return Parts(initialise=first(Subject.denoised), search=search.by_profiles, refine=refinement.to_shape)
-    return Parts(initialise=first(initialise.plain), search=search.by_cascade, refine=refinement.by_cascade)
+    return Parts(
+        initialise=first(initialise.plain),
+        search=search.by_cascade,
+        refine=refinement.by_cascade,
+        take_in=outgrowths.with_own_masses,
+    )

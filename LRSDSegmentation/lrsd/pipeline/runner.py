@@ -17,7 +17,7 @@ from lrsd.geometry.regions import bounds
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.model.model import Model
-from lrsd.pipeline import locate, refinement
+from lrsd.pipeline import locate, outgrowths, refinement
 from lrsd.pipeline.body_size import locate_at_adult_size
 from lrsd.pipeline.field_of_view import FieldOfView
 from lrsd.pipeline.fit import MARGIN_MM, Fit
@@ -124,10 +124,11 @@ class Search:
         with self._timed("finish"):
             border = (self._parts.refine if state.finished else refinement.to_shape)(run, estimate)
         with self._timed("lesions"):
-            lesions = self._parts.find_lesions(run, border.solid, estimate.landmarks)
+            lesions = self._parts.find_lesions(run, border.solid, estimate)
         with self._timed("check"):
             checked = self._parts.check(run, estimate, border)
-        logits = _with_margin(self._to_patient(border.solid.organ))
+            checked = outgrowths.warned(run, checked, border.solid.organ, lesions.candidates, estimate.landmarks)
+        logits = _with_margin(self._to_patient(self._parts.take_in(run, border.solid.organ, lesions.candidates)))
         if checked.verdict.incomplete or self._field_of_view.is_cropped:
             logits = self._field_of_view.visible(logits)
         pose = similarity(model.shapes.mean, state.landmarks)

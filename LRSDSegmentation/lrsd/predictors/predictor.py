@@ -45,6 +45,8 @@ class Guides:
     """The patient's probabilistic atlas, Eq. 5."""
     sparse: Volume | None = None
     """E of Eq. 4 in HU: how far each voxel is from the low-rank image."""
+    gross_error: np.ndarray | None = None
+    """E of LRSD-SM: the millimetres that the shape prior last took out at each landmark."""
 
 
 class Predictor(Protocol[Logits_co]):

@@ -6,49 +6,91 @@ The full models, which hold patients' images and must not be shared, stay in the
 """
 
 import argparse
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lrsd.model.card import with_credit
+from lrsd.datasets.case import LabelledCase
+from lrsd.datasets.cohort import Cohort
+from lrsd.datasets.options import DatasetOptions
+from lrsd.evaluation.running import evaluate
+from lrsd.model.card import with_accuracy, with_credit
 from lrsd.model.files import BUNDLED, load_models, save_models
+from lrsd.model.model import Model
+from lrsd.model.population import population_copy
+from lrsd.organs import members
+from lrsd.runtime.progress import Progress, silent
+from lrsd.training.networks.training import with_lesion_network
 from lrsd.training.workflow import train
 
+_MEASURED = "On the data set's Ts patients, whom training did not see. Measured with the population-only copy."
 LIVER = """\
 Medical Segmentation Decathlon, Task03 Liver. The labels are that data set's own. Licence: CC BY-SA 4.0, which this
 model carries too. Bilic et al., Medical Image Analysis 84:102680 (2023); Antonelli et al., Nature Communications
 13:4128 (2022).
 
-- The training scans are second-hand copies of every second slice, at 1.5 mm in plane. They measure only -40 to 160 HU.
+- The training scans are second-hand copies of every second slice, at 1.5 mm in plane. Most measure only -40 to 160 HU.
 - All are contrast-enhanced. Fatty and unenhanced livers, ascites and most large tumours were simulated.
 - The labels disagree on how much of the vena cava and the portal vein is liver, and so does the model."""
 LUNG = """\
 TCIA Lung CT Segmentation Challenge (LCTSC). The labels are that data set's own, split into left and right by a script.
-Licence: CC BY 3.0, which this model carries too. Yang et al. (2017), doi:10.7937/K9/TCIA.2017.3R3FVZ08.
+Licence: CC BY 3.0, which this model carries too. Yang et al. (2017), doi:10.7937/K9/TCIA.2017.3R3FVZ08. The lesion
+network also saw two nodules of TCIA LIDC-IDRI (CC BY 3.0; Armato et al., Medical Physics 38:915, 2011).
 
-- The training scans are second-hand copies with 5 mm voxels. Small nodules are below what the model sees.
+- The training scans are second-hand copies with 5 mm voxels. Only nine, at 1.3 x 1.3 x 3 mm, teach nodules.
 - Their labels mostly leave tumours out, so training skips the concavities they leave. The masses and consolidations
-  that the model learned from are synthetic.
+  that the model learned from are synthetic, and so are all nodules but those two.
 - Accuracy was measured on TCIA NSCLC-Radiomics (CC BY-NC 3.0; Aerts et al. 2014, doi:10.7937/K9/TCIA.2015.PF0M9REI),
   which was not trained on. Settings were chosen on two of its five scans, lung1_003 and lung1_008."""
-SOURCES = {"liver": ("liver", LIVER, 1.0), "right-lung": ("lung", LUNG, 3.0), "left-lung": ("lung", LUNG, 3.0)}
-"""The data set, its credit and the effort. The lungs' masses are all synthetic, so more of them help."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Models that share a data set and a lesion network."""
+
+    folder: str
+    """The outline learns from this folder. The lesion network also learns from the one that ends in "-more"."""
+    credit: str
+    effort: float
+    network_effort: float
+
+
+BUNDLES = {"liver": Bundle("liver", LIVER, 1.0, 1.0), "lungs": Bundle("lung", LUNG, 3.0, 0.8)}
+"""The lungs' masses are all synthetic, so more of them help the outline."""
+
+
+def network_cases(data: Path, name: str, models: Sequence[Model]) -> list[LabelledCase]:
+    folder, organs = BUNDLES[name].folder, [model.organ for model in models]
+    cohorts = (Cohort.find(data / each, organs, "Tr", DatasetOptions()) for each in (folder, f"{folder}-more"))
+    return [case for cohort in cohorts for case in cohort.cases if case.has_image]
+
+
+def rebuild(data: Path, name: str, cache: Path, *, keep_outlines: bool, progress: Progress) -> None:
+    bundle, models = BUNDLES[name], list(load_models(name))
+    if not keep_outlines:
+        for number, organ in enumerate(members(name)):
+            options: dict = {"organ": organ, "cache": cache, "effort": bundle.effort, "progress": progress}
+            (full,) = train(data / bundle.folder, cache / f"{organ}-full.lrsd", measure=False, replace=True, **options)
+            models[number] = population_copy(full)
+    cases = network_cases(data, name, models)
+    for model in with_lesion_network(models, cases, cache=cache, effort=bundle.network_effort, progress=progress):
+        organ, path = model.organ.name, BUNDLED / f"{model.organ.name}.lrsd"
+        save_models([replace(with_credit(model, bundle.credit), name=f"bundled {organ}")], path)
+        measured = evaluate(data / bundle.folder, organ=organ, progress=progress).markdown()
+        (saved,) = load_models(organ)
+        save_models([with_accuracy(saved, f"{_MEASURED}\n\n{measured}")], path)
+        print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--organ", nargs="+", choices=SOURCES, default=list(SOURCES))
+    parser.add_argument("--organ", nargs="+", choices=BUNDLES, default=list(BUNDLES))
+    parser.add_argument("--keep-outlines", action="store_true", help="train the lesion networks alone")
     options = parser.parse_args()
-    for organ in options.organ:
-        folder, credit, effort = SOURCES[organ]
-        full, bundled = options.cache / f"{organ}-full.lrsd", BUNDLED / f"{organ}.lrsd"
-        shared = {"organ": organ, "cache": options.cache, "effort": effort, "replace": True}
-        train(options.data / folder, full, measure=False, **shared)
-        train(options.data / folder, bundled, population_only=True, **shared)
-        (model,) = load_models(organ, bundled)
-        save_models([replace(with_credit(model, credit), name=f"bundled {organ}")], bundled)
-        print(f"{bundled.name}: {bundled.stat().st_size / 1e6:.1f} MB")
+    for name in options.organ:
+        rebuild(options.data, name, options.cache, keep_outlines=options.keep_outlines, progress=silent)
 
 
 if __name__ == "__main__":

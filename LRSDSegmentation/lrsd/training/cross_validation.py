@@ -13,7 +13,7 @@ from lrsd.evaluation.summary import Evaluation
 from lrsd.runtime.executors import given_or_local
 from lrsd.runtime.progress import Progress, each_part, part, silent
 from lrsd.settings import DEFAULT, Settings, choose_settings
-from lrsd.training.runs import trained_file, training_cohort
+from lrsd.training.runs import Recipe, trained_file, training_cohort
 
 
 def cross_validate(
@@ -31,6 +31,7 @@ def cross_validate(
     key: str | Path | None = None,
     effort: float = 1.0,
     population_only: bool = False,
+    lesion_network: bool = False,
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
@@ -40,6 +41,7 @@ def cross_validate(
     """
     settings, folder = choose_settings(settings), Path(cache).absolute()
     api.check_suits(settings, population_only=population_only)
+    recipe = Recipe(effort, population_only, lesion_network)
     options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
     cohort = training_cohort(
         Path(dataset),
@@ -48,25 +50,23 @@ def cross_validate(
         lesion_labels=lesion_labels,
         options=options,
         cache=folder,
-        effort=effort,
         progress=part(progress, 0.0, 0.02),
     )
     with given_or_local(executor) as running:
-        return measure_folds(cohort, organ, settings, folder, running, effort, population_only, part(progress, 0.02, 1))
+        return measure_folds(cohort, organ, settings, recipe, folder, running, part(progress, 0.02, 1))
 
 
 def measure_folds(
     cohort: Cohort,
     organ: str,
     settings: Settings,
+    recipe: Recipe,
     cache: Path,
     executor: Executor,
-    effort: float,
-    population_only: bool,
     progress: Progress,
 ) -> Evaluation:
     outcomes: list[Outcome] = []
     for (training, left_out), told in each_part(cohort.folds(), progress):
-        model = trained_file(training, cache, executor, effort, population_only, part(told, 0.0, 0.9))
+        model = trained_file(training, recipe, cache, executor, part(told, 0.0, 0.9))
         outcomes += measure(left_out, organ, model, settings, cache, executor, part(told, 0.9, 1.0)).outcomes
     return Evaluation(tuple(sorted(outcomes, key=lambda outcome: outcome.case)))

@@ -1,8 +1,10 @@
 """A run of training: from a data set to its checked cohort, and from that to a model file in the cache."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from lrsd.datasets.checks import check_cases
@@ -10,11 +12,12 @@ from lrsd.datasets.cohort import Cohort, with_labels
 from lrsd.datasets.options import DatasetOptions
 from lrsd.errors import InputError
 from lrsd.model.files import load_models, save_models
+from lrsd.model.model import Model
 from lrsd.model.population import population_copy
 from lrsd.organs import ORGANS, Organ, members
 from lrsd.runtime.cache import key_of, remembered
 from lrsd.runtime.outputs import check_folder
-from lrsd.runtime.progress import Progress, each_part
+from lrsd.runtime.progress import Progress, each_part, part
 from lrsd.training.new_organ import measured_organ
 from lrsd.training.train import train_model
 
@@ -29,12 +32,9 @@ def training_cohort(
     lesion_labels: Sequence[int],
     options: DatasetOptions,
     cache: Path,
-    effort: float,
     progress: Progress,
 ) -> Cohort:
     """The Tr cases, after all that training can refuse. An organ that is not built in gets its window from them."""
-    if not 0 < effort < math.inf:
-        raise InputError(f"The effort must be a number above 0, not {effort}.")
     check_folder(cache)
     is_new = not set(members(organ)) <= ORGANS.keys()
     if is_new and not labels and options.segment is None:
@@ -60,29 +60,49 @@ def training_cohort(
     return Cohort.find(dataset, checked, "Tr", options) if is_new else cohort
 
 
-def trained_file(
-    cohort: Cohort, cache: Path, executor: Executor, effort: float, population_only: bool, progress: Progress
-) -> Path:
+@dataclass(frozen=True)
+class Recipe:
+    """What kind of model to make of a cohort."""
+
+    effort: float = 1.0
+    population_only: bool = False
+    lesion_network: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.effort < math.inf:
+            raise InputError(f"The effort must be a number above 0, not {self.effort}.")
+        if self.lesion_network and find_spec("torch") is None:
+            raise InputError('Training a lesion network needs torch. Install it with: pip install "torch>=2.9"')
+
+
+def trained_file(cohort: Cohort, recipe: Recipe, cache: Path, executor: Executor, progress: Progress) -> Path:
     """The file in `cache` with the cohort's models, trained now unless they were before."""
-    full = cache / "models" / f"{key_of(cohort.key(), effort)}.lrsd"
-    if not full.exists():
-        models = [
-            train_model(
-                cohort.of(organ),
-                organ,
-                cache=cache,
-                executor=executor,
-                effort=effort,
-                credit=cohort.credit,
-                progress=told,
-            )
-            for organ, told in each_part(cohort.organs, progress)
-        ]
-        full.parent.mkdir(parents=True, exist_ok=True)
-        save_models(models, full)
-    if not population_only:
-        return full
-    copy = full.with_suffix(".population.lrsd")
-    if not copy.exists():
-        save_models([population_copy(model) for model in load_models(None, full)], copy)
-    return copy
+    outlined_at = 0.4 if recipe.lesion_network else 1.0
+
+    def outlines() -> list[Model]:
+        options: dict = {"cache": cache, "executor": executor, "effort": recipe.effort, "credit": cohort.credit}
+        organs = each_part(cohort.organs, part(progress, 0.0, outlined_at))
+        return [train_model(cohort.of(organ), organ, progress=told, **options) for organ, told in organs]
+
+    def with_network() -> Sequence[Model]:
+        from lrsd.training.networks.training import with_lesion_network
+
+        told = part(progress, outlined_at, 1.0)
+        return with_lesion_network(
+            load_models(None, file), cohort.cases, cache=cache, effort=recipe.effort, progress=told
+        )
+
+    file = _kept(cache / "models" / f"{key_of(cohort.key(), recipe.effort)}.lrsd", outlines)
+    if recipe.lesion_network:
+        file = _kept(file.with_suffix(".network.lrsd"), with_network)
+    if recipe.population_only:
+        file = _kept(file.with_suffix(".population.lrsd"), lambda: list(map(population_copy, load_models(None, file))))
+    return file
+
+
+def _kept(path: Path, make: Callable[[], Sequence[Model]]) -> Path:
+    if not path.exists():
+        models = make()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save_models(models, path)
+    return path

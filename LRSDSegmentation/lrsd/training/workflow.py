@@ -25,7 +25,7 @@ from lrsd.runtime.tables import markdown_text
 from lrsd.settings import DEFAULT
 from lrsd.solvers.statistics import FEWEST_PATIENTS
 from lrsd.training.cross_validation import measure_folds
-from lrsd.training.runs import trained_file, training_cohort
+from lrsd.training.runs import Recipe, trained_file, training_cohort
 
 _log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ def train(
     effort: float = 1.0,
     measure: bool = True,
     population_only: bool = False,
+    lesion_network: bool = False,
     replace: bool = False,
     cache: str | Path | None = None,
     executor: Executor | None = None,
@@ -67,6 +68,7 @@ def train(
         measure: Put the accuracy in the card: on the Ts patients if there are any, else by cross-validation.
             If that fails, the model is written all the same, and its card and a logged warning say why.
         population_only: Write, and measure, the population-only copy.
+        lesion_network: Also train the U-Nets that find lesions, as the bundled models have. It needs torch.
         replace: Overwrite `output`.
         cache: Where finished work is kept. By default a folder beside `output`, which is removed on success.
         executor: Where to work; by default in local processes.
@@ -75,6 +77,7 @@ def train(
     dataset, output = Path(dataset), Path(output).absolute()
     check_new_file(output, replace=replace)
     folder = output.with_name(f"{output.name}.cache") if cache is None else Path(cache).absolute()
+    recipe = Recipe(effort, population_only, lesion_network)
     options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
     cohort = training_cohort(
         dataset,
@@ -83,7 +86,6 @@ def train(
         lesion_labels=lesion_labels,
         options=options,
         cache=folder,
-        effort=effort,
         progress=part(progress, 0.0, 0.02),
     )
     left_out = _left_out(dataset, cohort, options) if measure else None
@@ -94,7 +96,7 @@ def train(
     failure = None
     trained_at = 0.35 if folds else 0.95
     with given_or_local(executor) as running:
-        file = trained_file(cohort, folder, running, effort, population_only, part(progress, 0.02, trained_at))
+        file = trained_file(cohort, recipe, folder, running, part(progress, 0.02, trained_at))
         models = tuple(dataclasses.replace(model, name=output.stem) for model in load_models(organ, file))
         measuring = part(progress, trained_at, 1.0)
         try:
@@ -102,7 +104,7 @@ def train(
                 evaluation = measure_model(left_out, organ, file, DEFAULT, folder, running, measuring)
                 models = _carded(models, evaluation, "On the data set's Ts patients, whom training did not see.")
             elif folds:
-                evaluation = measure_folds(cohort, organ, DEFAULT, folder, running, effort, population_only, measuring)
+                evaluation = measure_folds(cohort, organ, DEFAULT, recipe, folder, running, measuring)
                 method = f"Cross-validation in {FOLDS} folds by patient: each scan by a model trained without its fold."
                 models = _carded(models, evaluation, method)
         except Exception as error:  # Whatever went wrong, the finished model is not withheld.

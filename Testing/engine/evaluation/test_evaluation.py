@@ -12,7 +12,8 @@ from lrsd import api
 from lrsd.datasets import cohort
 from lrsd.datasets.case import LabelledCase
 from lrsd.errors import InputError
-from lrsd.evaluation.scoring import LesionScores, Outcome, score_lesions
+from lrsd.evaluation.lesion_scoring import LesionScores, score_lesions
+from lrsd.evaluation.scoring import Outcome
 from lrsd.evaluation.summary import Evaluation
 from lrsd.geometry.metrics import FAILURE
 from lrsd.geometry.regions import tight
@@ -72,15 +73,39 @@ def test_lesion_figures_of_blocks_are_those_worked_out_on_paper():
     found, missed, small = np.s_[2:7, 2:22, 2:22], np.s_[10:15, 30:50, 30:50], np.s_[20:22, 2:7, 2:7]
     hit, stray, on_small = np.s_[2:7, 2:22, 2:12], np.s_[25:27, 40:45, 40:45], np.s_[20:21, 2:7, 2:7]
     mask = blocks(np.s_[:, :, :45])
-    scores = score_lesions(blocks(found, missed, small), mask, [tight(blocks(box)) for box in (hit, stray, on_small)])
-    assert vars(scores) == pytest.approx(
-        vars(LesionScores(8.1, 100 * 3550 / 4050, 200 * 1025 / (4050 + 1075), 2, lesions_found=1, false_candidates=1))
+    candidates = [tight(blocks(box)) for box in (hit, stray, on_small)]
+    scores = vars(
+        score_lesions(blocks(found, missed, small), mask, candidates, blocks(missed, stray, np.s_[:1, :9, :45]))
+    )
+    assert scores.pop("diameter_errors") == pytest.approx([math.hypot(19, 9) - math.hypot(19, 19)], abs=0.05)
+    assert scores == pytest.approx(
+        {
+            "tumour_ml": 8.1,
+            "tumour_inside": 100 * 3550 / 4050,
+            "lesion_dice": 200 * 1025 / (4050 + 1075),
+            "lesions": 2,
+            "lesions_found": 1,
+            "false_candidates": 1,
+            "tumour_covered": 100 * 3550 / 4050,
+            "left_out": 0,
+            "chained": 0,
+            "map_zero": 100 - 100 * (50 + 405) / (81_000 - 3550),
+            "map_tumour": 100 * 1500 / 3550,
+            "lesions_marked": 1,
+        }
     )
 
 
+def test_a_tumour_outside_the_mask_is_left_out_unless_a_candidate_holds_it():
+    mask, outside, beside = blocks(np.s_[:, :, :20]), np.s_[:20, :20, 30:50], np.s_[:10, 25:40, 30:50]
+    assert score_lesions(blocks(outside, beside), mask, [], blocks()).left_out == 1
+    held = score_lesions(blocks(outside, beside), mask, [tight(blocks(np.s_[:20, :40, 30:50]))], blocks())
+    assert (held.tumour_inside, held.tumour_covered, held.left_out, held.chained) == (0, 100, 0, 1)
+
+
 def test_without_a_tumour_every_candidate_is_false():
-    scores = score_lesions(blocks(), blocks(np.s_[:9]), [tight(blocks(np.s_[2:4, 2:5, 2:5]))])
-    assert scores == LesionScores(0.0, None, None, 0, 0, 1)
+    scores = score_lesions(blocks(), blocks(np.s_[:9]), [tight(blocks(np.s_[2:4, 2:5, 2:5]))], blocks())
+    assert scores == LesionScores(0.0, false_candidates=1, map_zero=100.0)
 
 
 def test_the_paired_test_gives_students_figures_for_his_sleep_data():

@@ -13,7 +13,7 @@ from lrsd.geometry.volume import Volume
 from lrsd.organs import ORGANS, members
 from lrsd.runtime.executors import open_executor
 from lrsd.runtime.progress import silent
-from lrsd.training.runs import trained_file
+from lrsd.training.runs import Recipe, trained_file
 
 
 class LabelledResult(NamedTuple):
@@ -44,7 +44,7 @@ def held_out_results(dataset: Path, organ: str, cache: Path) -> Iterator[Labelle
                 case = read_result(folder)
             else:
                 with open_executor() as executor:
-                    model = trained_file(training, cache.absolute(), executor, 1.0, True, silent)
+                    model = trained_file(training, Recipe(population_only=True), cache.absolute(), executor, silent)
                 case = segment(labelled[0].read(), organ=organ, model=model)
             yield from _rows(case, labelled)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lrsd.errors import ModelError
 from lrsd.predictors.unet import Layer, Level, UNet, folded, unfolded
 from lrsd.runtime.files import replacing
 from lrsd.runtime.progress import Progress
@@ -121,7 +122,10 @@ def fit_unet(draw: Patches, steps: int, checkpoint: Path, progress: Progress) ->
         # Half precision more than doubles the speed where the processor has it, and is far slower elsewhere.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             logits = network(batch[..., :-2].float())
-        _loss(logits[..., 0].float(), batch[..., -2].float(), batch[..., -1].float()).backward()
+        loss = _loss(logits[..., 0].float(), batch[..., -2].float(), batch[..., -1].float())
+        if not loss.isfinite():
+            raise ModelError(f"The network's training diverged at step {step}. Run it again to go on from before that.")
+        loss.backward()
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / min(40, steps / 4), 1, 1.4 * (1 - step / steps))
             optimiser.step()

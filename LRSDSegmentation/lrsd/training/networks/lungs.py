@@ -46,8 +46,10 @@ class LungPatches:
         radii = rng.uniform(10, 50, 1) if rng.random() < 0.4 else 2.8 + rng.exponential(3, rng.integers(1, 5))
         for radius in radii:
             centre, kind = sample.image.grid.points(rng.choice(places)), rng.random()
+            if radius > 18 and rng.random() < 0.6:
+                kind = 1.0
             if kind < 0.3:
-                hu = sample.level_hu + rng.uniform(170, 480)
+                hu = sample.level_hu + rng.uniform(150, 480)
                 glass = with_opacity(sample, centre, radius + 1, hu, rng)
                 # Vessels still show through ground glass, and so does the lung's own pattern.
                 through = sample.image.array + (glass.lesion - sample.lesion) * np.float32(
@@ -67,6 +69,17 @@ def _in_another_breath(sample: Sample, rng: np.random.Generator) -> Sample:
     change = np.float32(rng.normal(-15, 45)) + np.float32(rng.uniform(0, 30)) * smooth_noise(sample.image.grid, 90, rng)
     air = np.clip(image / np.float32(sample.level_hu), 0, 1)
     changed = image + change * air
+    if rng.random() < 0.35:
+        changed += _dependent_haze(sample, rng) * air
     if rng.random() < 0.3:
         changed += np.float32(rng.uniform(0, 180)) * sample.organ * (1 - sample.lesion) * np.square(1 - air)
     return replace(sample.showing(changed), level_hu=sample.level_hu + float(change.mean()))
+
+
+def _dependent_haze(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """The HU that gravity adds, rising smoothly towards the pleura that the patient lies on. It is no lesion."""
+    grid, axis = sample.image.grid, int(rng.integers(1, 3))
+    nearness = smooth(sample.image.with_array(sample.organ), rng.uniform(7, 22)).array
+    towards = np.maximum(np.gradient(nearness, axis=axis) * rng.choice([-1, 1]), 0)
+    mottle = 1 + rng.uniform(0.1, 0.4) * smooth_noise(grid, rng.uniform(5, 20), rng)
+    return (rng.uniform(80, 420) * towards / max(towards.max(), 0.01) * mottle * sample.organ).astype(np.float32)

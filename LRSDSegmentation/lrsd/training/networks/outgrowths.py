@@ -27,6 +27,12 @@ class OutgrowthPatches:
     def __call__(self, rng: np.random.Generator) -> Patch:
         scan = self._scans[rng.integers(len(self._scans))]
         place = rng.choice(scan.places) + rng.normal((0 if self._organ.holds_air else -9, 0, 0), (7, 4, 4))
+        if rng.random() < 0.25:
+            # Further off lie the neighbours that are most like a mass, such as the spleen.
+            places = rng.choice(scan.places) + rng.normal(0, (8, 14, 22), (6, 3))
+            image = scan.layers[0].numpy()
+            voxels = np.clip(places, 0, np.subtract(image.shape, 1)).astype(int)
+            place = voxels[(image[*voxels.T] - 1000 * scan.layers[1].numpy()[*voxels.T]).argmax()]
         sample, weight = scan.patch(place, rng, np.exp(rng.normal(0, 0.12)), turn_degrees=20)
         grid = sample.image.grid
         if rng.random() < 0.2:
@@ -50,15 +56,18 @@ class OutgrowthPatches:
         radius = float(np.exp(rng.uniform(np.log(14), np.log(55))))
         if not ((sample.organ > 0.3) & (sample.organ < 0.7)).any():
             return sample
-        central = rng.random() < 0.75
-        centre = self._place(sample, radius, 12 if central else 1, rng)
+        hilar = self._organ.holds_air and rng.random() < 0.5
+        if hilar:
+            radius = rng.uniform(17, 36)
+        centre = self._hilum(sample, rng) if hilar else self._place(sample, radius, rng)
         depth = depth_in_mass(grid, centre, radius, rng)
         mottle = rng.uniform(1, 14) * smooth_noise(grid, rng.uniform(8, 30), rng)
         if self._organ.holds_air:
-            depth += rng.uniform(0, 3) * smooth_noise(grid, 12, rng)
-            # It grows round the airways and the bright vessels, and a little way into the mediastinum.
-            near = smooth(sample.image.with_array(sample.organ), rng.uniform(3, 9) if central else 2.5).array
-            blob = np.clip(0.5 + depth / 5, 0, 1) * np.minimum(rng.uniform(6, 25) * near, 1)
+            # It grows along the vessels, round the airways, and at the hilum a little way into the mediastinum.
+            vessels = np.clip((smooth(sample.image, 3.0).array - sample.level_hu) / 500, 0, 1)
+            depth += rng.uniform(0, 3) * smooth_noise(grid, 12, rng) + hilar * rng.uniform(3, 14) * (vessels - 0.7)
+            near = smooth(sample.image.with_array(sample.organ), rng.uniform(7, 14) if hilar else 2.0).array
+            blob = np.clip(0.5 + depth / 5, 0, 1) * np.minimum(rng.uniform(5, 14) * near, 1)
             mass = rng.uniform(10, 70) + mottle
             mass = np.where(sample.organ < 0.9, np.maximum(mass, image), mass)
             filled = blob * np.clip(np.maximum(12 * sample.organ, (image + 550) / 200), 0, 1)
@@ -82,17 +91,23 @@ class OutgrowthPatches:
         taken = blob * np.clip(10 * (inward - rng.choice([1.0, rng.uniform(0.05, 0.5), rng.uniform(-0.1, 0.2)])), 0, 1)
         return replace(sample.showing(image), organ=np.minimum(rest + taken, 1), lesion=np.maximum(sample.lesion, blob))
 
-    def _place(self, sample: Sample, radius: float, tries: int, rng: np.random.Generator) -> np.ndarray:
-        """The likeliest of a few places on the border for the middle of a mass."""
-        image, grid = sample.image, sample.image.grid
-        border = grid.points(rng.choice(np.argwhere((sample.organ > 0.3) & (sample.organ < 0.7)), tries))
+    def _hilum(self, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+        """A place on the border where the lung's vessels converge, and where it wraps round the tissue outside."""
+        image, border = sample.image, _on_border(sample, 60, rng)
+        inner = smooth(image.with_array(sample.organ), 5.0).array > 0.6
+        vessels = smooth(image.with_array(inner * np.maximum(image.array - sample.level_hu - 150, 0)), 14.0).at(border)
+        around = smooth(image.with_array(sample.organ), 35.0).at(border)
+        return border[(vessels * around).argmax()] + rng.normal(0, 5, 3)
+
+    def _place(self, sample: Sample, radius: float, rng: np.random.Generator) -> np.ndarray:
+        """A place for the middle of a mass: for a solid organ, the likeliest of a few."""
+        image, grid, tries = sample.image, sample.image.grid, rng.choice([1, 12, 12, 12])
+        border = _on_border(sample, tries, rng)
         nearness = smooth(image.with_array(sample.organ), 15.0)
         outward = nearness.at(border[:, None] - 4 * np.eye(3)) - nearness.at(border[:, None] + 4 * np.eye(3))
         outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1e-9
         if self._organ.holds_air:
-            # In the place of air, and most often in the lung's deepest hollow, where the hilum is.
-            places = border + outward * radius * rng.uniform(-0.6, 0.25)
-            return places[smooth(image.with_array(image.array < -400), 45.0).at(places).argmax()]
+            return border[0] + outward[0] * radius * rng.uniform(-0.6, 0.1)
         # Mostly beyond the organ, and below it: the ribs and the diaphragm leave no room elsewhere.
         places = border + outward * radius * (1 - 1.2 * rng.random() ** 1.5)
         room = smooth(image.with_array((image.array > _FAT_HU + 5) & (sample.organ < 0.5)), radius).at(places)
@@ -100,3 +115,7 @@ class OutgrowthPatches:
         return places[
             (room - 0.5 * outward[:, 2] - 3 * np.maximum(off_centre - 0.3, 0) + rng.normal(0, 0.15, tries)).argmax()
         ]
+
+
+def _on_border(sample: Sample, count: int, rng: np.random.Generator) -> np.ndarray:
+    return sample.image.grid.points(rng.choice(np.argwhere((sample.organ > 0.3) & (sample.organ < 0.7)), count))

@@ -12,6 +12,7 @@ from lrsd.geometry.resampling import coarsened
 from lrsd.lesions.candidates import CandidateRule
 from lrsd.lesions.channels import seen_window
 from lrsd.lesions.network import LesionNetwork, Scale
+from lrsd.model.card import with_network_note
 from lrsd.model.model import Model
 from lrsd.runtime.cache import key_of
 from lrsd.runtime.progress import Progress, part
@@ -30,12 +31,12 @@ from lrsd.training.preparation import Source
 from lrsd.training.sample import Sample
 
 _WITHIN_MM, _BEYOND_MM = 1.5, 4.0
-_WITHIN_STEPS, _BEYOND_STEPS = 5000, 1500
+_WITHIN_STEPS, _BEYOND_STEPS = 4000, 1500
 _FINE_SCAN_MM = 3.0
 """Scans with larger pixels teach only the coarse U-Net, unless there are no others."""
 _MOST_SCANS = 150
 """They are held in memory, at about 70 MB each."""
-RULE = CandidateRule(seed_logit=2.0, border_logit=-1.0, least_ml=0.08, least_contrast=0.045)
+RULE = CandidateRule(seed_logit=2.0, border_logit=-1.0, least_ml=0.08, least_contrast=0.045, trusted_confidence=0.9)
 """Chosen by cross-validation on the liver."""
 
 
@@ -66,7 +67,9 @@ def with_lesion_network(
     steps, checkpoint = max(round(effort * _BEYOND_STEPS), 1), cache / "networks" / f"{key}-beyond"
     unet = fit_unet(OutgrowthPatches(coarse, organ), steps, checkpoint, part(progress, 0.77, 1.0))
     network = LesionNetwork(within, Scale(unet, _BEYOND_MM, 50.0 if organ.holds_air else 100.0))
-    return tuple(replace(model, lesions=network, candidate_rule=RULE).sealed() for model in models)
+    patients = len({case.patient for case in cases})
+    learned = [replace(model, lesions=network, candidate_rule=RULE) for model in models]
+    return tuple(with_network_note(model, len(cases) // len(models), patients).sealed() for model in learned)
 
 
 def _samples(models: Sequence[Model], cases: Sequence[LabelledCase], cache: Path) -> Iterator[Sample]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
 from lrsd.organs import Organ
@@ -17,15 +18,16 @@ _DENOISING_MM = 1.2
 _VESSEL_MM = 6.0
 """What is thinner than this is taken for a vessel, a duct or a fissure."""
 _RIM_MM = 2.5
-_USUAL_NOISE = 0.27
+_USUAL_NOISE = 0.7
 """The spread of healthy tissue that the default threshold allows for, as a share of it."""
-_LOGITS, _WEIGHTS = (-6.0, -3.0, 0.0, 2.0), (1.0, 0.6, 0.15, 0.04)
+_LOGITS, _WEIGHTS = (-6.0, -3.0, 0.0, 2.0), (1.0, 0.9, 0.25, 0.06)
 _BRIGHT_WEIGHT = 1.8
 """Most of what is bright and too thick for `_VESSEL_MM` is still a vessel."""
 
 
 def default_threshold_hu(organ: Organ) -> float:
-    return float(round(0.07 * (organ.window[1] - organ.window[0])))
+    """12 HU for a liver. A lung gets 104, since its air varies more from place to place."""
+    return float(round((0.08 if organ.holds_air else 0.045) * (organ.window[1] - organ.window[0])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,11 @@ class WeightedResidual:
         counted = residual.array * core
         steps = (_VESSEL_MM / 2 / np.array(grid.spacing[::-1]) + 0.3).astype(int)
         thick = np.maximum(_opened(counted, steps) / _BRIGHT_WEIGHT, _opened(-counted, steps))
-        healthy = np.abs(thick[::2, ::2, ::2][core[::2, ::2, ::2] > 0.5])
-        thick /= max(float(np.median(healthy)) / (_USUAL_NOISE * default_threshold_hu(organ)), 1) if healthy.size else 1
         likely = np.interp(resample(logits, grid, fill=_LOGITS[0]).array, _LOGITS, _WEIGHTS).astype(np.float32)
+        if (plain := residual.array[::2, ::2, ::2][((core > 0.9) & (likely > _WEIGHTS[1]))[::2, ::2, ::2]]).size:
+            thick /= np.float32(
+                max(Gaussian.commonest(plain).deviation / (_USUAL_NOISE * default_threshold_hu(organ)), 1)
+            )
         contrast = np.abs(residual.array) + np.float32(1e-3)
         # Where a lesion is likely, being thin or at the rim no longer counts against it.
         credited = np.maximum(thick, contrast * np.clip(1 - likely / _WEIGHTS[1], 1e-3, 1))

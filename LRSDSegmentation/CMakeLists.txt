@@ -77,6 +77,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/validity.py
   lrsd/cli/__init__.py
   lrsd/cli/cohorts.py
+  lrsd/cli/correcting.py
   lrsd/cli/display.py
   lrsd/cli/exporting.py
   lrsd/cli/lesions.py
@@ -121,7 +122,9 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/terminology.py
   lrsd/geometry/__init__.py
   lrsd/geometry/calipers.py
+  lrsd/geometry/contouring.py
   lrsd/geometry/contours.py
+  lrsd/geometry/curves.py
   lrsd/geometry/denoising.py
   lrsd/geometry/example.py
   lrsd/geometry/masks.py
@@ -239,11 +242,14 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border/clicks.py
   lrsd/tools/border/features.py
   lrsd/tools/border/geodesic.py
+  lrsd/tools/border/lesion_points.py
   lrsd/tools/border/neighbourhood.py
   lrsd/tools/border/pinning.py
   lrsd/tools/border/refit.py
   lrsd/tools/border/shape_refit.py
   lrsd/tools/border_points.py
+  lrsd/tools/cut.py
+  lrsd/tools/drag.py
   lrsd/tools/inputs.py
   lrsd/tools/lesion/__init__.py
   lrsd/tools/lesion/claims.py
@@ -258,8 +264,13 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/lesion_refinement.py
   lrsd/tools/lesion_split.py
   lrsd/tools/lesion_targets.py
+  lrsd/tools/mesh_edit.py
   lrsd/tools/paint.py
+  lrsd/tools/part.py
+  lrsd/tools/redraw.py
   lrsd/tools/review.py
+  lrsd/tools/smooth.py
+  lrsd/tools/target.py
   lrsd/tools/threshold.py
   lrsd/training/__init__.py
   lrsd/training/augmentation.py

@@ -34,6 +34,7 @@ from lrsd.pipeline.fit import Fit
 from lrsd.pipeline.runner import Search, SearchState, fit_organ
 from lrsd.runtime.progress import Progress, each_part, part, silent
 from lrsd.settings import DEFAULT, Method, Settings, choose_settings
+from lrsd.tools.border_points import add_points
 
 T = TypeVar("T")
 ScanSource = str | Path | sitk.Image | Volume | Scan
@@ -150,14 +151,9 @@ def update_result(folder: str | Path, change: Callable[[Case], Case]) -> Case:
     return case
 
 
-def correct(folder: str | Path, points: Iterable[ArrayLike]) -> Case:
-    """Make the border in a result folder pass through these LPS points, as well as through its earlier ones."""
-
-    def corrected(case: Case) -> Case:
-        new = [point for point in points if not any(np.array_equal(point, old) for old in case.points)]
-        return case.with_points([*case.points, *new])
-
-    return update_result(folder, corrected)
+def correct(folder: str | Path, points: Iterable[ArrayLike], *, lesion: int | None = None) -> Case:
+    """Make the border of a result folder's organ, or of a lesion, pass through these LPS points and earlier ones."""
+    return update_result(folder, lambda case: case.with_edit(add_points(case, points, lesion=lesion)))
 
 
 def approve(folder: str | Path, status: Status = "approved") -> Case:

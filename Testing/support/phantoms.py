@@ -16,6 +16,8 @@ from lrsd.predictors.prediction import MAX_LOGIT
 from lrsd.settings import DEFAULT
 
 GRID = Grid((56, 110, 176), (1.5, 1.5, 2.5), (-95.0, -82.0, -70.0))
+THICK = Grid((17, 110, 130), (1.0, 1.0, 8.0), (-64.3, -54.6, -65.0))
+OBLIQUE = Grid((60, 90, 90), (1.5, 1.5, 2.0), (-13.0, -93.0, -59.0), (0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, 1))
 COARSE = Grid((24, 28, 40), (4.0, 4.0, 4.0), (-70.0, -54.0, -46.0))
 RADII = np.array([50.0, 40.0, 36.0])
 ORGAN_HU, NEIGHBOUR_HU, FAT_HU = 110, 85, -80
@@ -113,6 +115,10 @@ def whole(case):
 
 def painted(case, stroke, value):
     return case.with_painted(Volume(np.where(stroke, value, whole(case)).astype(np.uint8), case.scan_grid))
+
+
+def changed_places(one, other):
+    return one.scan_grid.points(np.argwhere(whole(one) != whole(other)))
 
 
 def same_mask(one, other):

@@ -245,12 +245,12 @@ class Case:
     @cached_property
     def _surface(self) -> Surface:
         met = [click for click in self.corrections.clicks if is_met(click, self._mask)]
-        return build_surface(self._organs, self.fits, met)
+        return build_surface(self._organs, self.fits, met, self.corrections.reshapes, self.scan_grid)
 
     def _at(self, log: EditLog, corrections: Corrections) -> "Case":
         """The case at another place in the log. It takes over the derived values that are the same there."""
         old, kept = self.corrections, []
-        if (corrections.clicks, corrections.overlay) == (old.clicks, old.overlay):
+        if (corrections.moves, corrections.overlay) == (old.moves, old.overlay):
             kept += ["_mask", "_organs", "_surface", "residuals"]
             if (corrections.lesions, corrections.calipers, corrections.targets) == (
                 old.lesions,

@@ -1,7 +1,7 @@
 """What a run of edits adds up to, and the mask that follows from it."""
 
 from dataclasses import dataclass, replace
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.edits import (
@@ -15,14 +15,18 @@ from lrsd.case.edits import (
     LesionRemoval,
     LesionTarget,
     Paint,
+    Reshape,
     Review,
     Status,
     StructureRemoval,
     Threshold,
+    apply_move,
 )
 from lrsd.case.structures import Structure
 from lrsd.geometry.regions import hull, intersects, reframe, same_region, stamp, without
-from lrsd.geometry.volume import Triple, Volume
+from lrsd.geometry.volume import Grid, Triple, Volume
+
+_Part = TypeVar("_Part", Paint, LesionOutline)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +37,8 @@ class Corrections:
     status: Status = "unreviewed"
     points: tuple[Triple, ...] = ()
     """In the user's order."""
-    clicks: tuple[Click, ...] = ()
-    """In the order in which they change the mask."""
+    moves: tuple[Click | Reshape, ...] = ()
+    """The moves of the organs' borders, in the order in which they change the mask."""
     paint: tuple[Paint, ...] = ()
     """The oldest first."""
     lesions: tuple[LesionOutline, ...] = ()
@@ -45,20 +49,31 @@ class Corrections:
     """Those that are neither organ nor lesion."""
 
     @property
+    def clicks(self) -> tuple[Click, ...]:
+        return tuple(move for move in self.moves if isinstance(move, Click))
+
+    @property
+    def reshapes(self) -> tuple[Reshape, ...]:
+        return tuple(move for move in self.moves if isinstance(move, Reshape))
+
+    @property
     def accepted(self) -> tuple[LesionOutline, ...]:
         return tuple(lesion for lesion in self.lesions if lesion.decision == "accepted")
 
     @property
     def overlay(self) -> tuple[Paint | LesionOutline, ...]:
-        """What lies over the automatic result and all clicks. An accepted lesion is always part of its organ."""
+        """What lies over the automatic result and all moves. An accepted lesion is always part of its organ."""
         return *self.paint, *self.accepted
 
-    def mask(self, automatic: AutomaticResult) -> Volume:
-        """On the stored CT's grid, grown to hold what was painted beyond it."""
+    def mask_grid(self, automatic: AutomaticResult) -> Grid:
+        """The stored CT's grid, grown to hold what was added beyond it."""
         grids = [automatic.ct.grid, *(part.region.grid for part in self.overlay if part.value)]
-        mask = reframe(automatic.mask, hull(automatic.scan_grid, grids))
-        for click in self.clicks:
-            click.apply(mask)
+        return hull(automatic.scan_grid, [*grids, *(move.added.grid for move in self.reshapes)])
+
+    def mask(self, automatic: AutomaticResult) -> Volume:
+        mask = reframe(automatic.mask, self.mask_grid(automatic))
+        for move in self.moves:
+            apply_move(move, mask)
         self.lay_over(mask)
         return mask
 
@@ -96,8 +111,13 @@ class Corrections:
                 lesions = [each if each.value == value else _trimmed(each, region) for each in self.lesions]
                 return replace(self, paint=(*self.paint, change), lesions=tuple(filter(None, lesions)))
             case BorderPoints(points, clicks):
-                latest = {click.point: click for click in (*self.clicks, *clicks)}
-                return replace(self, points=points, clicks=tuple(latest[each] for each in latest if each in points))
+                latest = {move.point if isinstance(move, Click) else move: move for move in (*self.moves, *clicks)}
+                moves = [move for move in latest.values() if isinstance(move, Reshape) or move.point in points]
+                return replace(self, points=points, moves=tuple(moves))
+            case Reshape(added=added, removed=removed):
+                # Paint lies on top, so the older must make way.
+                paint = filter(None, (_trimmed(each, added, removed) for each in self.paint))
+                return replace(self, moves=(*self.moves, change), paint=tuple(paint))
             case LesionOutline(number, region=region):
                 # A voxel belongs to one lesion, or the burden would count it twice.
                 lesions = [_trimmed(each, region) for each in self.lesions if each.id != number]
@@ -122,9 +142,11 @@ class Corrections:
         assert_never(change)
 
 
-def _trimmed(lesion: LesionOutline, taken: Volume) -> LesionOutline | None:
+def _trimmed(part: _Part, *taken: Volume) -> _Part | None:
     """None if nothing is left of it."""
-    if not intersects(lesion.region, taken):
-        return lesion
-    rest = without(lesion.region, taken)
-    return replace(lesion, region=rest) if rest.array.any() else None
+    for region in taken:
+        if intersects(part.region, region):
+            part = replace(part, region=without(part.region, region))
+            if not part.region.array.any():
+                return None
+    return part

@@ -12,7 +12,7 @@ import numpy as np
 
 from lrsd.case.structures import Structure
 from lrsd.geometry.calipers import Calipers
-from lrsd.geometry.regions import stamp
+from lrsd.geometry.regions import overlap, stamp
 from lrsd.geometry.volume import Triple, Volume
 
 Status = Literal["unreviewed", "approved", "flagged"]
@@ -38,9 +38,23 @@ class Click:
     added: Volume
     removed: Volume
 
-    def apply(self, mask: Volume) -> None:
-        stamp(mask, self.removed, 0)
-        stamp(mask, self.added, self.value)
+
+@dataclass(frozen=True, eq=False)
+class Reshape:
+    """What a surface tool did to an organ. Unlike paint, it gives way to a later border point that is placed on it."""
+
+    value: int
+    """The organ's value in the mask."""
+    added: Volume
+    removed: Volume
+
+
+def apply_move(move: Click | Reshape, mask: Volume) -> None:
+    # What an organ gives up may meanwhile be another's.
+    source, target = overlap(move.removed.grid, mask.grid)
+    near = mask.array[target]
+    near[move.removed.array[source] & (near == move.value)] = 0
+    stamp(mask, move.added, move.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +123,7 @@ class Label:
 
 Change = (
     Paint
+    | Reshape
     | BorderPoints
     | LesionOutline
     | LesionRemoval

@@ -31,6 +31,7 @@ _SCHEMA = {
     edits.Edit: record("Edit", "action inputs changes"),
     edits.Paint: record("Paint", "value region"),
     edits.Click: record("Click", "point value added removed"),
+    edits.Reshape: record("Reshape", "value added removed"),
     edits.BorderPoints: record("BorderPoints", "points clicks"),
     edits.LesionOutline: record("LesionOutline", "id value decision region"),
     edits.LesionRemoval: record("LesionRemoval", "id"),

@@ -6,32 +6,33 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from lrsd.case.edits import Click
-from lrsd.geometry.regions import coarser_grid
-from lrsd.geometry.resampling import resample
-from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.case.edits import Click, Reshape
+from lrsd.geometry.contouring import mesh_of
+from lrsd.geometry.mesh import Mesh
+from lrsd.geometry.volume import Grid, Triple, Volume, triple
 from lrsd.pipeline.fit import Fit
 
-_VOXEL_MM = 1.5
 _CHECKED_MM = 15.0
 """A border point clears the uncertainty this far around it."""
 _REDRAWN_MM = 8.0
-"""And this far around the voxels that it changed: the fit's uncertainty was that of a border which has gone."""
+"""And any move of the border this far around it: the fit's uncertainty was that of a border which has gone."""
 _SPOTS_APART_MM = 30.0
 _LEAST_SPOT_UNCERTAINTY = 0.15
 _MOST_SPOTS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
-    vertices: np.ndarray
-    """`[n, 3]`, LPS millimetres."""
-    faces: np.ndarray
-    """`[m, 3]`, wound outwards."""
+class Surface(Mesh):
     uncertainty: np.ndarray
     """`[n]`, from 0 to 1."""
     values: np.ndarray
     """`[n]`: the mask's value for the organ of each vertex."""
+
+    def part(self, value: int) -> "Surface":
+        """One organ's. Its vertices follow one another."""
+        own = self.values == value
+        faces = self.faces[own[self.faces[:, 0]]] - own.argmax()
+        return Surface(self.vertices[own], faces, self.uncertainty[own], self.values[own])
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,23 @@ class Spot:
     value: int
 
 
-def build_surface(organs: Sequence[Volume], fits: Sequence[Fit], clicks: Sequence[Click]) -> Surface:
+def build_surface(
+    organs: Sequence[Volume], fits: Sequence[Fit], clicks: Sequence[Click], reshapes: Sequence[Reshape], scan_grid: Grid
+) -> Surface:
     """The surface of boolean organs. It is drawn to the `clicks`' points, which their voxels can only come near."""
     parts, first = [], 0
     for value, (organ, fit) in enumerate(zip(organs, fits, strict=True), 1):
-        vertices, faces = _contour(organ)
+        mesh = mesh_of(organ, scan_grid)
+        vertices, faces = mesh.vertices, mesh.faces
         uncertainty = fit.uncertainty[KDTree(fit.landmarks).query(vertices, eps=0.2)[1]].astype(np.float32)
         own = [click for click in clicks if click.value == value]
         points = np.array([click.point for click in own])
         if len(points) and len(vertices):
             vertices = _through(vertices, points, max(organ.grid.spacing))
-            uncertainty *= _away(vertices, points, _CHECKED_MM) * _away(vertices, _changed_places(own), _REDRAWN_MM)
+            uncertainty *= _away(vertices, points, _CHECKED_MM)
+        moves: list[Click | Reshape] = [*own, *(move for move in reshapes if move.value == value)]
+        if moves:
+            uncertainty *= _away(vertices, _changed_places(moves), _REDRAWN_MM)
         parts.append((vertices, faces + first, uncertainty, np.full(len(vertices), value, np.uint8)))
         first += len(vertices)
     return Surface(*map(np.concatenate, zip(*parts, strict=True)))
@@ -75,42 +82,10 @@ def _away(vertices: np.ndarray, places: np.ndarray, reach_mm: float) -> np.ndarr
     return 1 - np.exp(-np.square(distance / reach_mm))
 
 
-def _changed_places(clicks: Sequence[Click]) -> np.ndarray:
-    """A sample of the voxels that the clicks added or removed."""
-    parts = [(part.grid, np.argwhere(part.array)) for click in clicks for part in (click.added, click.removed)]
+def _changed_places(moves: Sequence[Click | Reshape]) -> np.ndarray:
+    """A sample of the voxels that were added or removed."""
+    parts = [(part.grid, np.argwhere(part.array)) for move in moves for part in (move.added, move.removed)]
     return np.vstack([grid.points(voxels[:: len(voxels) // 4000 + 1]) for grid, voxels in parts])
-
-
-def _contour(organ: Volume) -> tuple[np.ndarray, np.ndarray]:
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
-
-    grid = coarser_grid(organ.grid, _VOXEL_MM)
-    # A layer of background all round closes the surface where the scan ends.
-    share = np.pad(resample(organ, grid, fill=0.0).array, 1)
-    image = vtkImageData()
-    image.SetDimensions(share.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(share.ravel()))
-    contour = vtkFlyingEdges3D()
-    contour.SetInputData(image)
-    contour.SetValue(0, 0.4999)
-    contour.ComputeNormalsOff()
-    contour.ComputeScalarsOff()
-    contour.Update()
-    if not contour.GetOutput().GetNumberOfPoints():
-        return np.zeros((0, 3)), np.zeros((0, 3), np.int64)
-    smoother = vtkWindowedSincPolyDataFilter()
-    smoother.SetInputConnection(contour.GetOutputPort())
-    smoother.SetNumberOfIterations(15)
-    smoother.SetPassBand(0.1)
-    smoother.NormalizeCoordinatesOn()
-    smoother.Update()
-    mesh = smoother.GetOutput()
-    vertices = grid.points(vtk_to_numpy(mesh.GetPoints().GetData())[:, ::-1] - 1.0)
-    faces = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).astype(np.int64)
-    mirrored = np.linalg.det(grid.steps[::-1]) < 0
-    return vertices, faces[:, ::-1] if mirrored else faces
 
 
 def _through(vertices: np.ndarray, points: np.ndarray, voxel_mm: float) -> np.ndarray:

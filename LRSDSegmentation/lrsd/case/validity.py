@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from lrsd.case.automatic import AutomaticResult
-from lrsd.case.edits import BorderPoints, Edit, LesionCalipers, LesionOutline, Paint, Threshold
+from lrsd.case.edits import BorderPoints, Edit, LesionCalipers, LesionOutline, Paint, Reshape, Threshold
 from lrsd.case.log import EditLog
 from lrsd.case.structures import Structure, lesion_number
 from lrsd.geometry.mesh import LANDMARKS
@@ -46,6 +46,10 @@ def check_edit(edit: Edit, automatic: AutomaticResult) -> None:
             case Paint(value, region):
                 _require(value == 0 or value in values, "a painted value")
                 _check_window(region, lattice, "b")
+            case Reshape(value, added, removed):
+                _require(value in values, "a reshaped organ")
+                _check_window(added, lattice, "b")
+                _check_window(removed, lattice, "b")
             case BorderPoints(clicks=clicks):
                 for click in clicks:
                     _require(click.value in values and bool(automatic.ct.grid.contains(click.point)), "a border point")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lrsd import __version__
-from lrsd.cli import cohorts, exporting, lesions, measuring, models, scans
+from lrsd.cli import cohorts, correcting, exporting, lesions, measuring, models, scans
 from lrsd.errors import LrsdError
 
 # Without Rich's markup and tracebacks, users' text stays text and no variable that holds a header is ever shown.
@@ -17,9 +17,9 @@ app = typer.Typer(
     name="lrsd", no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for command in (
-    *(scans.demo, scans.segment, scans.correct, scans.approve, scans.undo, scans.redo),
+    *(scans.demo, scans.segment, correcting.correct, scans.approve, scans.undo, scans.redo),
     lesions.lesion,
-    *(exporting.dicom_seg, exporting.rtstruct),
+    *(correcting.mesh, exporting.dicom_seg, exporting.rtstruct),
     *(cohorts.batch, cohorts.summarise),
     *(models.train, measuring.evaluate, models.card, models.population_copy),
 ):

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from lrsd.case.edits import Edit
 
 Step = Callable[["Case"], "Edit"]
-_LINE = "X,Y,Z:X,Y,Z"
 
 
 def lesion(
@@ -24,7 +23,7 @@ def lesion(
         list[str] | None, typer.Option(metavar="X,Y,Z", help="Outline and accept the lesion there; repeatable.")
     ] = None,
     diameter: Annotated[
-        list[str] | None, typer.Option(metavar=_LINE, help="The same, from its longest diameter; repeatable.")
+        list[str] | None, typer.Option(metavar=options.LINE, help="The same, from its longest diameter; repeatable.")
     ] = None,
     from_segment: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Make a lesion of a segment that you added; repeatable.")
@@ -55,7 +54,7 @@ def lesion(
 ) -> None:
     """List a result's lesions, or outline, refine, split, merge, accept and reject them. Points are LPS mm."""
     places, ins, outs, parts = ([options.point_of(text) for text in each or ()] for each in (at, inside, outside, part))
-    lines = [_line_of(text) for text in diameter or ()]
+    lines = [options.line_of(text) for text in diameter or ()]
     accepted, rejected, reopened = (_numbers_of(each or []) for each in (accept, reject, reopen))
     if len({*accepted, *rejected, *reopened}) < len(accepted + rejected + reopened):
         raise typer.BadParameter("Give each lesion to only one of --accept, --reject and --reopen.")
@@ -113,12 +112,6 @@ def _lesion_of(edit: "Edit") -> int:
     number = edit.inputs["lesion"]
     assert isinstance(number, int)
     return number
-
-
-def _line_of(text: str) -> tuple[tuple[float, float, float], ...]:
-    if text.count(":") != 1:
-        raise typer.BadParameter(f"“{text}” is no line. Give its two ends as {_LINE} in LPS mm.")
-    return tuple(map(options.point_of, text.split(":")))
 
 
 def _numbers_of(texts: list[str]) -> list[int]:

@@ -8,6 +8,9 @@ import typer
 
 from lrsd.settings import Method as MethodName
 
+LINE = "X,Y,Z:X,Y,Z"
+CURVE = "X,Y,Z:X,Y,Z:..."
+
 Dataset = Annotated[
     Path,
     typer.Argument(
@@ -76,3 +79,13 @@ def point_of(text: str) -> tuple[float, float, float]:
     if not all(map(math.isfinite, (x, y, z))):
         raise typer.BadParameter(f"“{text}” is no point. Give X,Y,Z in LPS mm, such as -71.5,12,140.")
     return x, y, z
+
+
+def curve_of(text: str) -> tuple[tuple[float, float, float], ...]:
+    return tuple(map(point_of, text.split(":")))
+
+
+def line_of(text: str) -> tuple[tuple[float, float, float], ...]:
+    if text.count(":") != 1:
+        raise typer.BadParameter(f"“{text}” is no line. Give its two ends as {LINE} in LPS mm.")
+    return curve_of(text)

@@ -116,23 +116,6 @@ def segment(
         typer.echo(f"A file that was changed by hand is kept as {path.name}.")
 
 
-def correct(
-    folder: options.Result,
-    point: Annotated[
-        list[str], typer.Option(metavar="X,Y,Z", help="A point on the true border, in LPS mm; repeatable.")
-    ],
-) -> None:
-    """Move a result's border through points. Earlier points hold."""
-    points = [options.point_of(text) for text in point]
-    with progress_bar() as progress:
-        from lrsd import api
-
-        progress("Refitting the surface", 0.2)
-        case = api.correct(folder, points)
-    show_case(case)
-    typer.echo(f"Border points: {len(case.points)}. Status: {case.status}.")
-
-
 def approve(
     folder: options.Result,
     status: Annotated[

@@ -29,7 +29,8 @@ footer { color: #57606a; margin-top: 10px }
 def html_report(case: Case, picture: bytes) -> str:
     fit = case.fits[0]
     painted = "painted edits" if case.corrections.paint else "no painted edits"
-    status = f"{_STATUS[case.status]}. Corrections: {len(case.points)} border point(s), {painted}."
+    reshaped = f"{len(reshapes)} surface edit(s), " if (reshapes := case.corrections.reshapes) else ""
+    status = f"{_STATUS[case.status]}. Corrections: {len(case.points)} border point(s), {reshaped}{painted}."
     method = (
         f"LRSDSegmentation, method {fit.settings.method.upper()}, model {fit.model_name} ({fit.model_hash[:12]}). "
         "For research only: this is not a medical device."

@@ -78,7 +78,7 @@ def report(case: Case) -> dict[str, Any]:
 def verdict_lines(case: Case) -> list[str]:
     """The verdict, then its reasons."""
     verdict = case.verdict
-    edited = bool(case.points or case.corrections.paint)
+    edited = bool(case.corrections.moves or case.corrections.paint)
     headline = f"Automatic check{', before the corrections' if edited else ''}: {verdict.level}."
     cut = ["The scan's edge cuts the organ, so the volume is incomplete."] if verdict.incomplete else []
     return [headline, *verdict.reasons, *cut]

@@ -57,6 +57,25 @@ def main_components(
     return region.with_array(np.stack([keep[plane] for plane in numbers]))
 
 
+def offcuts(old: np.ndarray, new: np.ndarray, within: np.ndarray | None = None) -> np.ndarray:
+    """The components that a change has split off or made: all but the largest heir of each old component.
+
+    Given `within`, only those that lie wholly there.
+    """
+    numbers = components(new)
+    count = int(numbers.max()) + 1
+    if count < 3:
+        return np.zeros_like(new)
+    both = old & new
+    pairs, shared = np.unique(components(old)[both].astype(np.int64) * count + numbers[both], return_counts=True)
+    heirs = dict(zip(*np.divmod(pairs[np.argsort(shared)], count), strict=True))
+    stray = np.ones(count, bool)
+    stray[[0, *heirs.values()]] = False
+    if within is not None:
+        stray[numbers[~within]] = False
+    return stray[numbers]
+
+
 def fill_holes(mask: np.ndarray) -> np.ndarray:
     """Add all that is cut off from the array's edge. Labelling does this many times faster than a flood fill."""
     # The padding comes first in memory, so the outside is number 1.

@@ -1,5 +1,6 @@
-"""Closed triangle surfaces. Every organ's landmarks are the vertices of one icosphere, so they share its faces."""
+"""Closed triangle surfaces. Every organ's landmarks are the vertices of one icosphere, whose faces are the default."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,16 @@ from scipy.spatial import ConvexHull
 from lrsd.geometry.volume import Grid, Volume
 
 LANDMARKS = 2562
+RAS_SIGNS = np.array([-1.0, -1.0, 1.0])
+"""Turns LPS coordinates into RAS, and back."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    vertices: np.ndarray
+    """`[n, 3]`, LPS millimetres."""
+    faces: np.ndarray
+    """`[m, 3]`, wound outwards."""
 
 
 @cache
@@ -59,20 +70,27 @@ def diffuse(values: np.ndarray, rounds: int) -> np.ndarray:
 def normals(vertices: np.ndarray, triangles: np.ndarray | None = None) -> np.ndarray:
     """Outward unit normals at the vertices."""
     triangles = faces() if triangles is None else triangles
-    a, b, c = vertices[triangles.T]
+    a, b, c = vertices.take(triangles.T, axis=0)
     weighted = np.repeat(np.cross(b - a, c - a), 3, axis=0)
     sums = np.stack([np.bincount(triangles.ravel(), axis, len(vertices)) for axis in weighted.T], axis=1)
     return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
 
 
-def enclosed_ml(landmarks: np.ndarray) -> float:
-    return float(np.linalg.det((landmarks - landmarks.mean(axis=0))[faces()]).sum() / 6000)
+def enclosed_ml(vertices: np.ndarray, triangles: np.ndarray | None = None) -> float:
+    corners = (faces() if triangles is None else triangles).T
+    x, y, z = ((along - along.mean()).take(corners) for along in vertices.T)
+    # The divergence theorem along z: each triangle's mean height times the area of its shadow.
+    return float(z.sum(axis=0) @ ((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])) / 6000)
 
 
-def rasterise(landmarks: np.ndarray, grid: Grid) -> Volume:
+def rasterise(vertices: np.ndarray, grid: Grid, triangles: np.ndarray | None = None) -> Volume:
     """The voxels whose centres the surface winds around, so that a fold leaves no hole."""
     # The nudge keeps rays off edges, where two triangles would both count or both miss.
-    a, b, c = (grid.indices(landmarks) + np.array([0, 1.2345e-5, 2.7183e-5]))[faces().T]
+    indices = grid.indices(vertices) + np.array([0, 1.2345e-5, 2.7183e-5])
+    triangles = faces() if triangles is None else triangles
+    # One bit for each side of the grid. No ray meets a triangle whose corners all lie beyond the same side.
+    beyond = np.hstack([indices[:, 1:] < 0, indices[:, 1:] > grid.shape[1:]]) @ np.array([1, 2, 4, 8], np.uint8)
+    a, b, c = indices[triangles[np.bitwise_and.reduce(beyond[triangles.T]) == 0].T]
     low = np.maximum(np.ceil(np.minimum(np.minimum(a, b), c)[:, 1:]), 0).astype(int)
     high = np.minimum(np.floor(np.maximum(np.maximum(a, b), c)[:, 1:]), np.subtract(grid.shape[1:], 1)).astype(int)
     size = np.maximum(high - low + 1, 0)

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.corrections import Corrections
-from lrsd.case.edits import BorderPoints, Click, Edit
+from lrsd.case.edits import BorderPoints, Click, Edit, Reshape, apply_move
 from lrsd.case.log import EditLog
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import union
+from lrsd.geometry.regions import reframe, union
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.tools.border.body_wall import is_beyond_body_wall
 from lrsd.tools.border.clicks import Corrector, is_met, value_at
+from lrsd.tools.border.lesion_points import add_lesion_points
 from lrsd.tools.inputs import checked_point, misplaced, point_text
 
 if TYPE_CHECKING:
@@ -46,9 +47,17 @@ def set_points(case: Case, points: Iterable[ArrayLike]) -> Edit:
         if click.point in new and not is_met(click, mask):
             raise ResultError(
                 f"The border cannot be moved to {point_text(click.point)} without undoing painted work, an accepted "
-                "lesion or another point. Change that first, or paint the border here."
+                "lesion or another edit. Change that first, or paint the border here."
             )
     return Edit(_action(len(new), len(set(case.points) - set(wanted))), {"points": new}, (change,))
+
+
+def add_points(case: Case, points: Iterable[ArrayLike], *, lesion: int | None = None) -> Edit:
+    """Make the border of the nearest organ, or of a lesion, pass through these points and its earlier ones."""
+    places = [checked_point(case, point) for point in points]
+    if lesion is not None:
+        return add_lesion_points(case, lesion, places)
+    return set_points(case, [*case.points, *(place for place in dict.fromkeys(places) if place not in case.points)])
 
 
 def all_points(log: EditLog) -> list[Triple]:
@@ -74,13 +83,19 @@ def _clicked(
     automatic: AutomaticResult, corrections: Corrections, points: tuple[Triple, ...]
 ) -> tuple[BorderPoints, Volume]:
     """The change, and the mask after it. Only new points are worked out, and those that built on one that has gone."""
-    mask = replace(corrections, clicks=()).mask(automatic)
+    mask = reframe(automatic.mask, corrections.mask_grid(automatic))
     locked = union(automatic.scan_grid, [part.region for part in corrections.overlay])
     corrector = Corrector(automatic.ct, automatic.scan_grid, automatic.fits, locked)
     known = {click.point: click for click in corrections.clicks}
     outdated: list[Click] = []
     clicks: list[Click] = []
-    for point in dict.fromkeys([*known, *points]):
+    reshapes: list[Reshape] = []
+    earlier = [move.point if isinstance(move, Click) else move for move in corrections.moves]
+    for point in dict.fromkeys([*earlier, *points]):
+        if isinstance(point, Reshape):
+            apply_move(point, mask)
+            reshapes.append(point)
+            continue
         click = known.get(point)
         if click is not None and (point not in points or any(_touch(click, other) for other in outdated)):
             outdated.append(click)
@@ -89,10 +104,10 @@ def _clicked(
             continue
         if click is None:
             corrections.lay_over(mask)
-            click = corrector.click(mask, point, clicks)
+            click = corrector.sparing(reshapes, mask, point).click(mask, point, clicks)
             if point in known:
                 outdated.append(click)
-        click.apply(mask)
+        apply_move(click, mask)
         clicks.append(click)
     corrections.lay_over(mask)
     return BorderPoints(points, tuple(click for click in clicks if click is not known.get(click.point))), mask

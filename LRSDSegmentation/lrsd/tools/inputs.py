@@ -16,6 +16,10 @@ from lrsd.pipeline.fit import CROP_MARGIN_MM
 if TYPE_CHECKING:
     from lrsd.case.case import Case
 
+_FARTHEST_MM = 1e6
+_WIDEST_CURVE_MM = 1000.0
+_LONGEST_MM = 200.0
+
 
 def checked_point(case: Case, point: ArrayLike) -> Triple:
     """A point within the stored CT."""
@@ -27,6 +31,36 @@ def checked_point(case: Case, point: ArrayLike) -> Triple:
     if not case.ct.grid.contains(place):
         raise misplaced(triple(place), f"more than {CROP_MARGIN_MM:.0f} mm from the organ")
     return triple(place)
+
+
+def checked_curve(points: ArrayLike, least: int) -> np.ndarray:
+    """`[n, 3]` points, none the same as the one before. A curve may stray beyond the scan."""
+    try:
+        curve = np.asarray(points, float)
+    except (TypeError, ValueError):
+        curve = np.zeros(0)
+    if curve.ndim != 2 or curve.shape[1] != 3 or not (np.abs(curve) < _FARTHEST_MM).all():
+        raise ResultError("A curve is a list of points, each three finite numbers: X, Y and Z in LPS millimetres.")
+    curve = curve[np.linalg.norm(np.diff(curve, axis=0, prepend=np.inf), axis=1) > 1e-3]
+    if len(curve) < least:
+        raise ResultError(f"This curve needs at least {least} different points, and has {len(curve)}.")
+    if np.ptp(curve, axis=0).max() > _WIDEST_CURVE_MM:
+        raise ResultError(f"The curve is more than {_WIDEST_CURVE_MM:.0f} mm across. Check its points.")
+    return curve
+
+
+def checked_direction(direction: ArrayLike) -> np.ndarray:
+    """As a unit vector."""
+    vector = np.asarray(direction, float)
+    if vector.shape != (3,) or not 0 < np.linalg.norm(vector) < np.inf:
+        raise ResultError(f"A direction is three finite numbers that are not all 0, not {direction!r}.")
+    return vector / np.linalg.norm(vector)
+
+
+def checked_length(name: str, mm: float) -> float:
+    if not 1 <= mm <= _LONGEST_MM:
+        raise ResultError(f"The {name} must be from 1 to {_LONGEST_MM:.0f} mm, not {mm:g}.")
+    return float(mm)
 
 
 def misplaced(point: Triple, where: str) -> ResultError:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy import ndimage, sparse
+from scipy import ndimage
 
 from lrsd.case.case import Case
 from lrsd.errors import ResultError
@@ -14,10 +14,8 @@ from lrsd.io.scan import Scan
 from lrsd.tools.border.geodesic import Paths
 from lrsd.tools.border.shape_refit import landmarks_through
 from support import phantoms
-from support.phantoms import GRID, LOBE_TIP, RADII, TIP, ball, painted, same_mask, whole
-
-THICK = Grid((17, 110, 130), (1.0, 1.0, 8.0), (-64.3, -54.6, -65.0))
-OBLIQUE = Grid((60, 90, 90), (1.5, 1.5, 2.0), (-13.0, -93.0, -59.0), (0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, 1))
+from support.meshes import is_closed, mm_to_face
+from support.phantoms import GRID, LOBE_TIP, OBLIQUE, RADII, THICK, TIP, ball, changed_places, painted, same_mask
 
 
 @pytest.fixture(scope="module")
@@ -28,26 +26,7 @@ def cases():
 
 
 def mm_to_border(case, point, value=1):
-    """To the nearest face between a voxel of the organ and one of the rest."""
-    mask = case.mask()
-    spacing, distances = np.array(mask.grid.spacing[::-1]), []
-    for axis, step in enumerate(np.eye(3)):
-        centres = np.argwhere(np.diff(mask.array == value, axis=axis)) + step / 2
-        apart = np.maximum(np.abs(centres - mask.grid.indices(point)) - (1 - step) / 2, 0)
-        distances.append(np.linalg.norm(apart * spacing, axis=1).min())
-    return min(distances)
-
-
-def is_closed(surface):
-    """Every edge is walked as often one way as the other."""
-    edges = sparse.csr_array(
-        (np.ones(surface.faces.size), (surface.faces.ravel(), np.roll(surface.faces, 1, 1).ravel()))
-    )
-    return (edges != edges.T).nnz == 0
-
-
-def changed_places(one, other):
-    return one.scan_grid.points(np.argwhere(whole(one) != whole(other)))
+    return mm_to_face(case.organ_masks()[value - 1], point)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from lrsd.case.edits import Click
+from lrsd.case.edits import Click, Reshape
 from lrsd.geometry.masks import cavities, main_components
 from lrsd.geometry.regions import bounds, hull, nearest_voxel, overlap, reframe, stamp, tight, union
 from lrsd.geometry.resampling import resample
@@ -36,6 +36,15 @@ class Corrector:
     fits: Sequence[Fit]
     locked: Volume
     """The voxels that the user has decided, which no click changes."""
+
+    def sparing(self, reshapes: Sequence[Reshape], mask: Volume, point: Triple) -> "Corrector":
+        """Locks the surface tools' work, but for that at the point or at the border nearest to it."""
+        if not reshapes:
+            return self
+        reach = min(gap_mm(mask, value, point) for value in range(1, len(self.fits) + 1)) + _SEAM_MM
+        regions = [union(self.scan_grid, [move.added, move.removed]) for move in reshapes]
+        spared = [region for region in regions if _distance_mm(region, point, reach) > reach]
+        return replace(self, locked=union(self.scan_grid, [self.locked, *spared]))
 
     def click(self, mask: Volume, point: Triple, earlier: Sequence[Click]) -> Click:
         """The change to `mask` that brings the nearest organ's border to `point`, and keeps it at `earlier` points."""
@@ -105,6 +114,12 @@ class Corrector:
         stamp(new, cavities(new), True)
         np.copyto(new.array, old.array, where=locked.array)
         return new
+
+
+def _distance_mm(region: Volume, point: Triple, reach_mm: float) -> float:
+    """To the region's nearest voxel, if that is within reach."""
+    near = region.cropped(region.grid.box(np.array([point]), reach_mm))
+    return float(np.linalg.norm(near.grid.points(np.argwhere(near.array)) - point, axis=1).min(initial=np.inf))
 
 
 def _pins(mask: Volume, points: Sequence[Triple], value: int = 1) -> Volume:

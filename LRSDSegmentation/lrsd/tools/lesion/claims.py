@@ -60,9 +60,10 @@ def claimed(case: Case, region: Volume, marked: Volume, value: int, number: int)
     for other in case.corrections.lesions:
         if other.id != number and (other.decision == "accepted" or not intersects(other.region, marked)):
             kept.append(other.region)
-    for paint in case.corrections.paint:
-        if not paint.value and intersects(paint.region, region) and not intersects(paint.region, marked):
-            kept.append(mask.with_array(reframe(paint.region, mask.grid).array & (mask.array == 0)))
+    painted_out = [paint.region for paint in case.corrections.paint if not paint.value]
+    for erased in (*painted_out, *(move.removed for move in case.corrections.reshapes)):
+        if intersects(erased, region) and not intersects(erased, marked):
+            kept.append(mask.with_array(reframe(erased, mask.grid).array & (mask.array == 0)))
     for each in kept:
         if intersects(each, region):
             region = without(region, each)

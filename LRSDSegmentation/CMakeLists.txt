@@ -10,6 +10,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/panel/__init__.py
   LRSDSegmentationLib/panel/advanced.py
   LRSDSegmentationLib/panel/correct.py
+  LRSDSegmentationLib/panel/couinaud.py
   LRSDSegmentationLib/panel/inspection.py
   LRSDSegmentationLib/panel/panel.py
   LRSDSegmentationLib/panel/review.py
@@ -39,6 +40,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/tools/borderPoints.py
   LRSDSegmentationLib/tools/picker.py
   LRSDSegmentationLib/tools/placing.py
+  LRSDSegmentationLib/tools/planeHandle.py
   LRSDSegmentationLib/tools/pointMenu.py
   LRSDSegmentationLib/tools/segmentEditor.py
   lrsd/__init__.py
@@ -66,6 +68,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/from_mask.py
   lrsd/case/lesion_map.py
   lrsd/case/lesions.py
+  lrsd/case/liver_segments.py
   lrsd/case/log.py
   lrsd/case/mask_roles.py
   lrsd/case/measurements.py
@@ -78,6 +81,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/__init__.py
   lrsd/cli/cohorts.py
   lrsd/cli/correcting.py
+  lrsd/cli/couinaud.py
   lrsd/cli/display.py
   lrsd/cli/exporting.py
   lrsd/cli/lesions.py
@@ -85,6 +89,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/models.py
   lrsd/cli/options.py
   lrsd/cli/scans.py
+  lrsd/couinaud/__init__.py
+  lrsd/couinaud/anatomy.py
+  lrsd/couinaud/estimation.py
+  lrsd/couinaud/margins.py
+  lrsd/couinaud/plan.py
+  lrsd/couinaud/shape.py
   lrsd/datasets/__init__.py
   lrsd/datasets/approved.py
   lrsd/datasets/case.py
@@ -108,6 +118,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/batch_folder/ledger.py
   lrsd/export/batch_folder/listing.py
   lrsd/export/batch_folder/sheet.py
+  lrsd/export/couinaud_tables.py
   lrsd/export/dicom_seg.py
   lrsd/export/dicom_source.py
   lrsd/export/folder.py
@@ -130,6 +141,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/geometry/masks.py
   lrsd/geometry/mesh.py
   lrsd/geometry/metrics.py
+  lrsd/geometry/planes.py
   lrsd/geometry/regions.py
   lrsd/geometry/registration.py
   lrsd/geometry/resampling.py
@@ -248,6 +260,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border/refit.py
   lrsd/tools/border/shape_refit.py
   lrsd/tools/border_points.py
+  lrsd/tools/couinaud.py
   lrsd/tools/cut.py
   lrsd/tools/drag.py
   lrsd/tools/inputs.py
@@ -268,6 +281,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/paint.py
   lrsd/tools/part.py
   lrsd/tools/redraw.py
+  lrsd/tools/resection.py
   lrsd/tools/review.py
   lrsd/tools/smooth.py
   lrsd/tools/target.py
@@ -281,6 +295,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/clicks/labelled_results.py
   lrsd/training/clicks/perturbation.py
   lrsd/training/clicks/samples.py
+  lrsd/training/couinaud.py
   lrsd/training/cross_validation.py
   lrsd/training/landmarks.py
   lrsd/training/masses.py
@@ -311,7 +326,9 @@ set(MODULE_PYTHON_SCRIPTS
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LRSDSegmentation.png
+  Resources/UI/Couinaud.ui
   Resources/UI/LRSDSegmentation.ui
+  lrsd/couinaud/couinaud.lrsd
   lrsd/model/bundled/left-lung.lrsd
   lrsd/model/bundled/liver.lrsd
   lrsd/model/bundled/right-lung.lrsd

@@ -96,8 +96,8 @@ def test_the_packages_that_the_panel_installs_are_the_engines(host):
 
 
 def test_every_control_has_a_tooltip_and_every_label_that_code_fills_is_plain_text():
-    widgets = ElementTree.parse(cmake.MODULE / "Resources" / "UI" / "LRSDSegmentation.ui").iter("widget")
-    for widget in widgets:
+    files = (cmake.MODULE / "Resources" / "UI").glob("*.ui")
+    for widget in (each for path in files for each in ElementTree.parse(path).iter("widget")):
         properties = {each.get("name"): each[0].text for each in widget.findall("property")}
         if widget.get("class") == "QLabel":
             assert "text" in properties or properties.get("textFormat") == "Qt::PlainText", widget.get("name")

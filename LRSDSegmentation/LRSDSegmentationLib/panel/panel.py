@@ -6,6 +6,7 @@ from lrsd.errors import LrsdError
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.panel.advanced import AdvancedSection
 from LRSDSegmentationLib.panel.correct import CorrectSection
+from LRSDSegmentationLib.panel.couinaud import CouinaudSection
 from LRSDSegmentationLib.panel.inspection import InspectSection
 from LRSDSegmentationLib.panel.review import ReviewSection
 from LRSDSegmentationLib.panel.section import Section, Ui
@@ -26,6 +27,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self._ofResult: tuple[Section, ...] = (
             InspectSection(ui, session),
             CorrectSection(ui, session),
+            CouinaudSection(ui, session),
             self._review,
         )
         self._sections = (self.segment, StepsSection(ui, session), *self._ofResult, advanced, self.training)

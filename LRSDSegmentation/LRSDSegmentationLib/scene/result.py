@@ -1,6 +1,6 @@
 """One case and its segmentation node, kept alike in both directions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import slicer
 from slicer.i18n import tr as _
@@ -142,6 +142,8 @@ class Result:
 
     def _differFromShown(self, found: list[Structure]) -> bool:
         shown = {each.id: each.region for each in self._shown}
+        if {each.id for each in self._shown if each.kind == "derived"} - {each.id for each in found}:
+            return True
         return any(each.id not in shown or not same_region(each.region, shown[each.id]) for each in found)
 
     def _adoptSegments(self) -> None:
@@ -180,10 +182,18 @@ class Result:
                 old = shown.get(each.id)
                 if old is None:
                     self._segments.add(each)
-                elif each.kind == "segment":
+                elif each.kind in ("segment", "derived"):
                     self._segments.describe(each)
                 if old is None or not same_region(each.region, old.region):
                     self._segments.write(each.id, each.region)
                 if each.kind != "segment" and (old is None or case.status != self._status):
                     self._segments.setStatus(each.id, case.status)
+            # An organ's surface would flicker through those of its parts.
+            divided, wasDivided = _dividedOrgans(structures), _dividedOrgans(shown.values())
+            for organ in divided ^ wasDivided:
+                self.node.GetDisplayNode().SetSegmentVisibility3D(organ, organ not in divided)
         self._shown, self._status = structures, self._segments.status(self.organIds)
+
+
+def _dividedOrgans(structures: Iterable[Structure]) -> set[str | None]:
+    return {each.parent for each in structures if each.kind == "derived"}

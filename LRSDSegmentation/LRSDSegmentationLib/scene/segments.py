@@ -59,6 +59,16 @@ class Segments:
         self.node.GetSegmentation().AddSegment(segment, structure.id)
         if structure.kind == "organ":
             self.node.GetDisplayNode().SetSegmentOpacity3D(structure.id, 0.6)
+        elif structure.kind == "derived":
+            self._styleDerived(structure)
+
+    def _styleDerived(self, structure: Structure) -> None:
+        """Parts of an organ are outlines, and stand for it in 3-D. The remnant, which covers them, is a tint."""
+        display, isPart = self.node.GetDisplayNode(), structure.terminology is not None
+        display.SetSegmentOpacity2DFill(structure.id, 0.0 if isPart else 2.0)
+        display.SetSegmentVisibility2DOutline(structure.id, isPart)
+        display.SetSegmentVisibility3D(structure.id, isPart)
+        display.SetSegmentOpacity3D(structure.id, 0.6)
 
     def describe(self, structure: Structure) -> None:
         """Give a segment its structure's name, colour and terminology."""

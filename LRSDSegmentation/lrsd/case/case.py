@@ -13,6 +13,7 @@ from lrsd.case.corrections import Corrections
 from lrsd.case.edits import Decision, Edit, Status
 from lrsd.case.lesion_map import draw_map, weighted_residual
 from lrsd.case.lesions import Lesion, find_lesions
+from lrsd.case.liver_segments import LiverSegments, is_liver
 from lrsd.case.log import EditLog
 from lrsd.case.measurements import Measurement, measure
 from lrsd.case.structures import Structure, lesion_structure, organ_structure
@@ -100,14 +101,25 @@ class Case:
         return replace(verdict, level="doubtful", reasons=(*reasons, *verdict.reasons)) if erased else verdict
 
     def structures(self) -> tuple[Structure, ...]:
-        """The organs, the accepted lesions by number, and the user's own segments."""
+        """The organs, the accepted lesions by number, the liver's segments and remnant, and the user's own segments."""
         organs = [fit.organ for fit in self.fits]
         accepted = sorted(self.corrections.accepted, key=lambda lesion: lesion.id)
         return (
             *(organ_structure(organ, value, self._organs[value - 1]) for value, organ in enumerate(organs, 1)),
             *(lesion_structure(lesion.id, lesion.region, organs[lesion.value - 1]) for lesion in accepted),
+            *(self.liver_segments.structures(self.corrections.structures) if self.liver_segments else ()),
             *self.corrections.structures,
         )
+
+    @cached_property
+    def liver_segments(self) -> LiverSegments | None:
+        """Couinaud's segments and the resection, once `tools.couinaud.estimate_planes` has added them."""
+        if not self.corrections.liver_plan.planes:
+            return None
+        value, organ = next((value, fit.organ) for value, fit in enumerate(self.fits, 1) if is_liver(fit.organ))
+        liver = organ_structure(organ, value, self._organs[value - 1])
+        lesions = tuple(each for each in self._lesions if each.value == value and each.decision != "rejected")
+        return LiverSegments(self.corrections.liver_plan, liver, lesions, self.scan_grid)
 
     def mask(self) -> Volume:
         """Read-only uint8, lesions included: 1 for the first fit's organ, 2 for the second's."""
@@ -258,6 +270,8 @@ class Case:
                 old.targets,
             ):
                 kept.append("_lesions")
+        if "_lesions" in kept and corrections.liver_plan == old.liver_plan:
+            kept.append("liver_segments")
         case = Case(self.automatic, log)
         vars(case).update({name: vars(self)[name] for name in kept if name in vars(self)}, corrections=corrections)
         return case

@@ -23,6 +23,7 @@ from lrsd.case.edits import (
     apply_move,
 )
 from lrsd.case.structures import Structure
+from lrsd.couinaud.plan import NO_PLAN, LiverPlan
 from lrsd.geometry.regions import hull, intersects, reframe, same_region, stamp, without
 from lrsd.geometry.volume import Grid, Triple, Volume
 
@@ -45,6 +46,7 @@ class Corrections:
     calipers: tuple[LesionCalipers, ...] = ()
     """Those that the user has moved."""
     targets: frozenset[int] = frozenset()
+    liver_plan: LiverPlan = NO_PLAN
     structures: tuple[Structure, ...] = ()
     """Those that are neither organ nor lesion."""
 
@@ -129,6 +131,8 @@ class Corrections:
                 return replace(self, calipers=others if calipers is None else (*others, change))
             case LesionTarget(number, is_target):
                 return replace(self, targets=self.targets | {number} if is_target else self.targets - {number})
+            case LiverPlan():
+                return replace(self, liver_plan=change)
             case Structure():
                 return replace(self, structures=tuple({each.id: each for each in (*self.structures, change)}.values()))
             case StructureRemoval():

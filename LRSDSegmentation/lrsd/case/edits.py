@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from lrsd.case.structures import Structure
+from lrsd.couinaud.plan import LiverPlan
 from lrsd.geometry.calipers import Calipers
 from lrsd.geometry.regions import overlap, stamp
 from lrsd.geometry.volume import Triple, Volume
@@ -129,6 +130,7 @@ Change = (
     | LesionRemoval
     | LesionCalipers
     | LesionTarget
+    | LiverPlan
     | Structure
     | StructureRemoval
     | Threshold

@@ -10,8 +10,10 @@ from lrsd.case.log import EditLog
 from lrsd.case.migrations import log_from_version_1, state_from_version_1
 from lrsd.case.structures import Structure, Terminology
 from lrsd.case.validity import check_automatic, check_log
+from lrsd.couinaud.plan import LiverPlan
 from lrsd.errors import ResultError
 from lrsd.geometry.calipers import Caliper, Calipers
+from lrsd.geometry.planes import Plane
 from lrsd.pipeline.schema import FIT
 from lrsd.runtime.schema import record
 from lrsd.runtime.storage import Format
@@ -39,6 +41,8 @@ _SCHEMA = {
     Calipers: record("Calipers", "long short"),
     Caliper: record("Caliper", "start end moved"),
     edits.LesionTarget: record("LesionTarget", "id is_target"),
+    LiverPlan: record("LiverPlan", "planes confirmation resected cut"),
+    Plane: record("Plane", "point normal"),
     edits.StructureRemoval: record("StructureRemoval", "id"),
     edits.Threshold: record("Threshold", "hu"),
     edits.Review: record("Review", "status"),

@@ -10,8 +10,11 @@ from lrsd.geometry.volume import Volume
 from lrsd.organs import Code, Organ
 
 Colour = tuple[int, int, int]
-Kind = Literal["organ", "lesion", "segment"]
-"""A "segment" is one that the user has added. It changes neither an organ nor the burden."""
+Kind = Literal["organ", "lesion", "segment", "derived"]
+"""A "segment" is one that the user has added. It changes neither an organ nor the burden.
+
+A "derived" structure, such as a Couinaud segment, is computed from the others. Painting does not change it.
+"""
 
 LESION_COLOUR = (144, 238, 144)
 CANDIDATE_COLOUR = (255, 214, 64)
@@ -46,6 +49,10 @@ class Structure:
     """The id of the structure that it is part of."""
     number: int = 0
     """An organ's value in the mask, or a lesion's number."""
+
+
+def anatomical(code: Code) -> Terminology:
+    return Terminology(_ANATOMY, code)
 
 
 def organ_structure(organ: Organ, value: int, region: Volume) -> Structure:

@@ -9,8 +9,10 @@ import numpy as np
 
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.edits import BorderPoints, Edit, LesionCalipers, LesionOutline, Paint, Reshape, Threshold
+from lrsd.case.liver_segments import is_liver
 from lrsd.case.log import EditLog
 from lrsd.case.structures import Structure, lesion_number
+from lrsd.couinaud.plan import LiverPlan
 from lrsd.geometry.mesh import LANDMARKS
 from lrsd.geometry.regions import offset
 from lrsd.geometry.volume import Grid, Triple, Volume
@@ -62,9 +64,11 @@ def check_edit(edit: Edit, automatic: AutomaticResult) -> None:
                 _require(
                     all(0 < each.length_mm < _FARTHEST_MM for each in (calipers.long, calipers.short)), "a caliper"
                 )
+            case LiverPlan():
+                _require(change.is_valid and any(is_liver(fit.organ) for fit in automatic.fits), "the liver's plan")
             case Structure():
                 taken = lesion_number(change.id) or change.id in (fit.organ.name for fit in automatic.fits)
-                _require(change.kind not in ("organ", "lesion") and not taken, "an added structure's id or kind")
+                _require(change.kind == "segment" and not taken, "an added structure's id or kind")
                 _require(all(0 <= channel < 256 for channel in change.colour), "a structure's colour")
                 _check_window(change.region, lattice, "b")
             case Threshold(hu):

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lrsd import __version__
-from lrsd.cli import cohorts, correcting, exporting, lesions, measuring, models, scans
+from lrsd.cli import cohorts, correcting, couinaud, exporting, lesions, measuring, models, scans
 from lrsd.errors import LrsdError
 
 # Without Rich's markup and tracebacks, users' text stays text and no variable that holds a header is ever shown.
@@ -20,6 +20,7 @@ for command in (
     *(scans.demo, scans.segment, correcting.correct, scans.approve, scans.undo, scans.redo),
     lesions.lesion,
     *(correcting.mesh, exporting.dicom_seg, exporting.rtstruct),
+    couinaud.couinaud,
     *(cohorts.batch, cohorts.summarise),
     *(models.train, measuring.evaluate, models.card, models.population_copy),
 ):

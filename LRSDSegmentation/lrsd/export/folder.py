@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
@@ -19,7 +19,7 @@ from lrsd.export.pictures import picture
 from lrsd.export.report import report
 from lrsd.export.segmentation_file import write_segmentation
 from lrsd.export.surface_files import write_stl, write_vtp
-from lrsd.runtime.files import replacing
+from lrsd.runtime.files import delete, replacing
 from lrsd.runtime.transaction import is_unsettled, settle, transaction
 
 MASK, LESIONS, LESION_MAP = "mask.nii.gz", "lesions.nii.gz", "lesion-map.nii.gz"
@@ -27,6 +27,8 @@ SEGMENTATION, SURFACE, STL = "segmentation.seg.nrrd", "surface.vtp", "surface.st
 PREVIEW, PAGE, REPORT, STATE = "preview.png", "report.html", "report.json", "state.zip"
 _EDITABLE = (MASK, LESIONS, LESION_MAP, SEGMENTATION, SURFACE, STL, PREVIEW, PAGE)
 FILES = (*_EDITABLE, STATE, REPORT)
+COUINAUD = "couinaud.nii.gz"
+"""Only in a result with liver segments."""
 _READ_BACK = {SEGMENTATION: SEGMENTATION_FILE, LESIONS: LESIONS_FILE, MASK: MASK_FILE}
 """The segmentation comes first, so that an approval in it does not cover the changes in the others."""
 
@@ -120,10 +122,20 @@ def _write(case: Case, folder: Path, check: Callable[[], None]) -> tuple[Path, .
     with _refusing(f"The result cannot be written to {folder}"):
         check()
         settle(folder, REPORT)
+        outdated = [COUINAUD] if case.liver_segments is None and COUINAUD in _written_checksums(folder) else []
         with transaction(folder, REPORT) as draft:
             _write_files(case, draft)
             check()
-            return tuple(_keep(folder / name, draft) for name in _changed_by_hand(folder, _EDITABLE))
+            kept = tuple(
+                _keep(folder / name, draft) for name in _changed_by_hand(folder, [*_editable(case), *outdated])
+            )
+        for name in outdated:
+            delete(folder / name)
+        return kept
+
+
+def _editable(case: Case) -> tuple[str, ...]:
+    return _EDITABLE if case.liver_segments is None else (*_EDITABLE, COUINAUD)
 
 
 def _write_files(case: Case, draft: Path) -> None:
@@ -134,6 +146,8 @@ def _write_files(case: Case, draft: Path) -> None:
         sparse = case.lesion_map()
         jobs.append(pool.submit(write_on_grid, sparse, case.scan_grid, draft / LESION_MAP))
         jobs.append(pool.submit(write_on_grid, case.lesion_labels(), case.scan_grid, draft / LESIONS))
+        if case.liver_segments is not None:
+            jobs.append(pool.submit(write_on_grid, case.liver_segments.labels, case.scan_grid, draft / COUINAUD))
         write_segmentation(case, draft / SEGMENTATION)
         write_vtp(case.surface(), draft / SURFACE)
         write_stl(case.surface(), draft / STL)
@@ -142,7 +156,7 @@ def _write_files(case: Case, draft: Path) -> None:
         _write_text(draft / PAGE, html_report(case, preview))
         for job in jobs:
             job.result()
-    checksums = {name: _checksum(draft / name) for name in _EDITABLE}
+    checksums = {name: _checksum(draft / name) for name in _editable(case)}
     _write_text(draft / REPORT, json.dumps(report(case) | {"sha256": checksums}, indent=2) + "\n")
 
 
@@ -156,13 +170,17 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _changed_by_hand(folder: Path, names: tuple[str, ...]) -> list[str]:
+def _changed_by_hand(folder: Path, names: Iterable[str]) -> list[str]:
     """Those of the files that are not as they were written. Without a readable report, that is all of them."""
-    try:
-        written = dict(json.loads((folder / REPORT).read_bytes())["sha256"])
-    except (FileNotFoundError, ValueError, TypeError, KeyError):
-        written = {}
+    written = _written_checksums(folder)
     return [name for name in names if (folder / name).is_file() and _checksum(folder / name) != written.get(name)]
+
+
+def _written_checksums(folder: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((folder / REPORT).read_bytes())["sha256"])
+    except (FileNotFoundError, ValueError, TypeError, KeyError):
+        return {}
 
 
 def _keep(path: Path, draft: Path) -> Path:

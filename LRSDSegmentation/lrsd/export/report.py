@@ -5,6 +5,7 @@ from typing import Any
 
 from lrsd.case.case import Case
 from lrsd.case.targets import target_sum_mm
+from lrsd.export.couinaud_tables import couinaud_report
 from lrsd.geometry.regions import union, volume_ml
 
 FORMAT = 1
@@ -62,6 +63,7 @@ def report(case: Case) -> dict[str, Any]:
             for lesion in case.lesions()
         ],
         "target_sum_mm": target_sum_mm(case),
+        "couinaud": couinaud_report(case),
         "points_lps": case.points,
         "painted_ml": volume_ml(union(case.scan_grid, [paint.region for paint in case.corrections.paint])),
         "edits": [edit.action for edit in case.log.done],

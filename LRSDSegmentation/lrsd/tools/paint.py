@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from lrsd.case.lesions import unused_numbers
 from lrsd.case.structures import Structure, lesion_number, lesion_structure
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import intersects, reframe, same_region, tight, union, without
-from lrsd.geometry.volume import Volume
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.tools.inputs import checked_labels
 from lrsd.tools.lesion.claims import nearest_organ
 from lrsd.tools.review import can_be_approved
@@ -67,11 +67,12 @@ def take_in(
         (before.get(name) or replace(each, region=nothing), after.get(name) or replace(each, region=nothing))
         for name, each in (before | after).items()
     ]
+    pairs = [(old, _as_painted(old, new, pairs) if new.kind == "derived" else new) for old, new in pairs]
     grown = [new for old, new in pairs if new.kind != "organ" and _gained(old, new).array.any()]
     changes: list[Change] = []
     for old, new in pairs:
         if new.kind == "organ":
-            inner = [each for each in returned if each.kind != "organ"]
+            inner = [each for each in returned if each.kind not in ("organ", "derived")]
             changes.append(Paint(0, _erased(old, new, grown, inner)))
     changes += [Paint(new.number, _gained(old, new)) for old, new in pairs if new.kind == "organ"]
     changes = [change for change in changes if isinstance(change, Paint) and change.region.array.any()]
@@ -81,6 +82,9 @@ def take_in(
             changes.append(StructureRemoval(name))
         elif each.kind == "segment" and not (name in before and _is_same(before[name], each)):
             changes.append(each)
+    changes += [
+        _stroke_on(old, new, after, case.scan_grid) for old, new in pairs if new.kind == "derived" and new in grown
+    ]
 
     edit = Edit(action, {}, tuple(changes))
     if status is not None:
@@ -92,6 +96,28 @@ def take_in(
 
 def _gained(old: Structure, new: Structure) -> Volume:
     return union(new.region.grid, []) if same_region(old.region, new.region) else without(new.region, old.region)
+
+
+def _as_painted(old: Structure, new: Structure, pairs: Sequence[tuple[Structure, Structure]]) -> Structure:
+    """A derived structure, without what it has only regained because the editor's own undo took a stroke back."""
+    gained = _gained(old, new)
+    for before, after in pairs if gained.array.any() else ():
+        if after.kind == "organ":
+            gained = without(gained, _gained(before, after))
+        elif after.kind == "lesion":
+            # A brush that overwrites the lesion takes the organ from under it too.
+            organ = next((each.region for _, each in pairs if each.id == old.parent), gained)
+            lost = without(before.region, after.region)
+            gained = without(gained, lost.with_array(lost.array & reframe(organ, lost.grid).array))
+    return new if gained.array.any() else old
+
+
+def _stroke_on(old: Structure, new: Structure, returned: Mapping[str, Structure], lattice: Grid) -> Structure:
+    """Painting cannot change a derived structure. So that the stroke is not lost, it goes to a segment of its own."""
+    stroke = replace(new, id=f"{new.id}-painted", kind="segment", name=f"Painted on {new.name}", terminology=None)
+    if (earlier := returned.get(stroke.id)) is None:
+        return replace(stroke, region=_gained(old, new))
+    return replace(earlier, region=union(lattice, [earlier.region, _gained(old, new)]))
 
 
 def _erased(old: Structure, new: Structure, grown: Sequence[Structure], inner: Sequence[Structure]) -> Volume:

@@ -65,6 +65,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/case.py
   lrsd/case/corrections.py
   lrsd/case/edits.py
+  lrsd/case/follow_up/__init__.py
+  lrsd/case/follow_up/comparison.py
+  lrsd/case/follow_up/course.py
+  lrsd/case/follow_up/identity.py
+  lrsd/case/follow_up/pairing.py
+  lrsd/case/follow_up/response.py
   lrsd/case/from_mask.py
   lrsd/case/lesion_map.py
   lrsd/case/lesions.py
@@ -73,6 +79,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/mask_roles.py
   lrsd/case/measurements.py
   lrsd/case/migrations.py
+  lrsd/case/parenchyma.py
   lrsd/case/state.py
   lrsd/case/structures.py
   lrsd/case/surface.py
@@ -84,6 +91,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/couinaud.py
   lrsd/cli/display.py
   lrsd/cli/exporting.py
+  lrsd/cli/follow_up.py
   lrsd/cli/lesions.py
   lrsd/cli/measuring.py
   lrsd/cli/models.py
@@ -122,8 +130,14 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/dicom_seg.py
   lrsd/export/dicom_source.py
   lrsd/export/folder.py
+  lrsd/export/follow_up/__init__.py
+  lrsd/export/follow_up/folder.py
+  lrsd/export/follow_up/page.py
+  lrsd/export/follow_up/pictures.py
+  lrsd/export/follow_up/tables.py
   lrsd/export/hand_edits.py
   lrsd/export/html_report.py
+  lrsd/export/markup.py
   lrsd/export/nifti_files.py
   lrsd/export/pictures.py
   lrsd/export/report.py
@@ -132,6 +146,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/surface_files.py
   lrsd/export/terminology.py
   lrsd/geometry/__init__.py
+  lrsd/geometry/alignment.py
   lrsd/geometry/calipers.py
   lrsd/geometry/contouring.py
   lrsd/geometry/contours.py

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lrsd.api import approve as approve
+    from lrsd.api import compare as compare
     from lrsd.api import correct as correct
     from lrsd.api import redo as redo
     from lrsd.api import segment as segment
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from lrsd.evaluation.running import evaluate as evaluate
     from lrsd.export.dicom_seg import export_dicom_seg as export_dicom_seg
     from lrsd.export.folder import read_result as read_result
+    from lrsd.export.follow_up.folder import write_comparison as write_comparison
     from lrsd.export.rtstruct import export_rtstruct as export_rtstruct
     from lrsd.runtime.executors import open_executor as open_executor
     from lrsd.settings import Settings as Settings
@@ -36,6 +38,7 @@ _HOMES = {
     "LrsdError": "errors",
     "Settings": "settings",
     "approve": "api",
+    "compare": "api",
     "correct": "api",
     "cross_validate": "training.cross_validation",
     "evaluate": "evaluation.running",
@@ -49,6 +52,7 @@ _HOMES = {
     "train": "training.workflow",
     "undo": "api",
     "update_result": "api",
+    "write_comparison": "export.follow_up.folder",
     "write_result": "api",
 }
 __all__ = list(_HOMES)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path
@@ -14,9 +15,10 @@ from numpy.typing import ArrayLike
 
 from lrsd.case.case import Case
 from lrsd.case.edits import Status
+from lrsd.case.follow_up.course import FollowUp
 from lrsd.case.from_mask import case_from_mask
 from lrsd.case.mask_roles import given_mask
-from lrsd.errors import InputError, ModelError, OrganNotFoundError, VoxelSizeError
+from lrsd.errors import InputError, ModelError, OrganNotFoundError, OtherPatientError, VoxelSizeError
 from lrsd.export import folder as result_folder
 from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.geometry.volume import Triple, Volume, triple
@@ -169,6 +171,24 @@ def undo(folder: str | Path) -> Case:
 def redo(folder: str | Path) -> Case:
     """Make the edit again that was last undone in a result folder."""
     return update_result(folder, Case.redo)
+
+
+def compare(
+    *results: Case | str | Path, reference: int = 1, dates: Iterable[date] = (), same_patient: bool = False
+) -> FollowUp:
+    """Pair the accepted lesions of one patient's results, and follow the targets' sum. Nothing is written.
+
+    Args:
+        results: Two or more cases or result folders, the earliest first.
+        reference: The date, from 1, whose targets and sum are the baseline.
+        dates: Those of the scans, for the plot.
+        same_patient: Compare them even if the anatomy looks like that of two patients.
+    """
+    cases = [each if isinstance(each, Case) else result_folder.read_result(each) for each in results]
+    try:
+        return FollowUp.of(cases, reference=reference, dates=dates, same_patient=same_patient)
+    except OtherPatientError as error:
+        raise OtherPatientError(f"{error} If it is one patient, as after surgery, insist (--same-patient).") from None
 
 
 def models_for(organ: str | None, model: ModelSource = None, settings: Settings = DEFAULT) -> tuple[Model, ...]:

@@ -23,3 +23,7 @@ class OrganNotFoundError(LrsdError):
 
 class ResultError(LrsdError):
     """A result cannot be read, changed or written."""
+
+
+class OtherPatientError(ResultError):
+    """Two results that are to be compared do not look like one patient's."""

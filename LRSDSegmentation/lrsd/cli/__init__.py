@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lrsd import __version__
-from lrsd.cli import cohorts, correcting, couinaud, exporting, lesions, measuring, models, scans
+from lrsd.cli import cohorts, correcting, couinaud, exporting, follow_up, lesions, measuring, models, scans
 from lrsd.errors import LrsdError
 
 # Without Rich's markup and tracebacks, users' text stays text and no variable that holds a header is ever shown.
@@ -21,6 +21,7 @@ for command in (
     lesions.lesion,
     *(correcting.mesh, exporting.dicom_seg, exporting.rtstruct),
     couinaud.couinaud,
+    follow_up.compare,
     *(cohorts.batch, cohorts.summarise),
     *(models.train, measuring.evaluate, models.card, models.population_copy),
 ):

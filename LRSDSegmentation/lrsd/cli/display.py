@@ -66,8 +66,11 @@ def show_table(table: "Table") -> None:
 
 
 def show_case(case: "Case") -> None:
+    from lrsd.case.parenchyma import parenchyma_lines
+    from lrsd.case.targets import target_lines
     from lrsd.export.batch_folder.sheet import describe
     from lrsd.export.report import verdict_lines
 
-    for line in (*map(describe, case.measurements()), *verdict_lines(case), *case.notes):
+    figures = *map(describe, case.measurements()), *parenchyma_lines(case), *target_lines(case)
+    for line in (*figures, *verdict_lines(case), *case.notes):
         typer.echo(line)

@@ -51,8 +51,18 @@ def lesion(
         float | None,
         typer.Option(metavar="MM", help="Accept candidates of this diameter and over, and reject the rest."),
     ] = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="N[,N]", help="Mark these as target lesions.")] = None,
+    no_target: Annotated[list[str] | None, typer.Option(metavar="N[,N]", help="Take that mark off these.")] = None,
+    calipers: Annotated[
+        int | None, typer.Option(metavar="N", help="The lesion that --long-axis and --short-axis measure.")
+    ] = None,
+    long_axis: Annotated[str | None, typer.Option(metavar=options.LINE, help="Its longest diameter, by hand.")] = None,
+    short_axis: Annotated[str | None, typer.Option(metavar=options.LINE, help="Its short axis, by hand.")] = None,
+    reset_calipers: Annotated[
+        int | None, typer.Option(metavar="N", help="Measure this lesion from its outline again.")
+    ] = None,
 ) -> None:
-    """List a result's lesions, or outline, refine, split, merge, accept and reject them. Points are LPS mm."""
+    """List a result's lesions, or outline, refine, split, merge, accept, reject and measure them. Points are LPS mm."""
     places, ins, outs, parts = ([options.point_of(text) for text in each or ()] for each in (at, inside, outside, part))
     lines = [options.line_of(text) for text in diameter or ()]
     accepted, rejected, reopened = (_numbers_of(each or []) for each in (accept, reject, reopen))
@@ -64,10 +74,17 @@ def lesion(
         raise typer.BadParameter("--refine N needs points: --inside=X,Y,Z or --outside=X,Y,Z.")
     if ins + outs and refine is None and len(places) + len(lines) != 1:
         raise typer.BadParameter("Say which lesion the points refine: give --refine N, or one --at or --diameter.")
+    long, short = (None if text is None else options.line_of(text) for text in (long_axis, short_axis))
+    if (calipers is None) != (long is None and short is None):
+        raise typer.BadParameter(f"--calipers N goes with --long-axis={options.LINE}, --short-axis or both.")
+    marked, unmarked = _numbers_of(target or []), _numbers_of(no_target or [])
+    if set(marked) & set(unmarked):
+        raise typer.BadParameter("Give each lesion to only one of --target and --no-target.")
 
     from lrsd import api
     from lrsd.export.folder import read_result
     from lrsd.io.reading import read_labels
+    from lrsd.tools import lesion_calipers
     from lrsd.tools.lesion_at import add_lesion_at
     from lrsd.tools.lesion_decision import accept_from_diameter, decide
     from lrsd.tools.lesion_diameter import add_lesion_across
@@ -75,6 +92,7 @@ def lesion(
     from lrsd.tools.lesion_outline import add_painted_lesion, lesion_from_segment
     from lrsd.tools.lesion_refinement import refine_lesion
     from lrsd.tools.lesion_split import split_lesion
+    from lrsd.tools.lesion_targets import mark_targets
 
     made: list[Edit] = []
     steps: list[Step] = [partial(add_lesion_at, point=place) for place in places]
@@ -96,6 +114,14 @@ def lesion(
         steps.append(partial(decide, lesion_ids=reopened, decision="candidate"))
     if accept_from is not None:
         steps.append(partial(accept_from_diameter, least_mm=accept_from))
+    if marked:
+        steps.append(partial(mark_targets, lesion_ids=marked))
+    if unmarked:
+        steps.append(partial(mark_targets, lesion_ids=unmarked, is_target=False))
+    if calipers is not None:
+        steps.append(partial(lesion_calipers.move_calipers, lesion_id=calipers, long=long, short=short))
+    if reset_calipers is not None:
+        steps.append(partial(lesion_calipers.reset_calipers, lesion_id=reset_calipers))
 
     def take(case: "Case", step: Step) -> "Case":
         made.append(step(case))
@@ -130,14 +156,19 @@ def _show_lesions(case: "Case") -> None:
         (
             each.id,
             case.fits[each.value - 1].organ.title + (", outside its mask" if each.is_outside else ""),
-            each.decision,
+            each.decision + ", target" * each.is_target + ", calipers moved" * each.calipers.moved,
             each.diameter_mm,
+            each.short_axis_mm,
             each.volume_ml,
             "{:.1f},{:.1f},{:.1f}".format(*each.centre),
         )
         for each in case.lesions()
     ]
     if rows:
-        show_table(Table(("Lesion", "Organ", "Decision", "Diameter, mm", "Volume, ml", "A point in it"), rows))
+        show_table(
+            Table(
+                ("Lesion", "Organ", "Decision", "Diameter, mm", "Short axis, mm", "Volume, ml", "A point in it"), rows
+            )
+        )
     else:
         typer.echo("No lesion is listed.")

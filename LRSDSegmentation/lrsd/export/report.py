@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lrsd.case.case import Case
+from lrsd.case.parenchyma import parenchyma
 from lrsd.case.targets import target_sum_mm
 from lrsd.export.couinaud_tables import couinaud_report
 from lrsd.geometry.regions import union, volume_ml
@@ -28,8 +29,9 @@ def report(case: Case) -> dict[str, Any]:
         "volume_ml": sum(measurement.volume_ml for measurement in measurements),
         "organs": [
             asdict(measurement)
+            | asdict(tissue)
             | {"burden_assessed": measurement.burden_assessed, "verdict": fit.verdict.level, "extent": fit.organ.extent}
-            for measurement, fit in zip(measurements, case.fits, strict=True)
+            for measurement, tissue, fit in zip(measurements, parenchyma(case), case.fits, strict=True)
         ],
         "burden_assessed": all(measurement.burden_assessed for measurement in measurements),
         "structures": [
@@ -74,7 +76,7 @@ def report(case: Case) -> dict[str, Any]:
     }
     grid = case.scan_grid
     scan = {"size": grid.shape[::-1], "spacing": grid.spacing, "origin": grid.origin, "direction": grid.direction}
-    return _rounded(figures) | {"scan": scan | {"fingerprint": case.fingerprint}}
+    return rounded(figures) | {"scan": scan | {"fingerprint": case.fingerprint}}
 
 
 def verdict_lines(case: Case) -> list[str]:
@@ -86,9 +88,9 @@ def verdict_lines(case: Case) -> list[str]:
     return [headline, *verdict.reasons, *cut]
 
 
-def _rounded(value: Any) -> Any:  # noqa: ANN401
+def rounded(value: Any) -> Any:  # noqa: ANN401
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: rounded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_rounded(item) for item in value]
+        return [rounded(item) for item in value]
     return round(value, 3) if isinstance(value, float) else value

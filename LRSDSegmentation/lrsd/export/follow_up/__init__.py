@@ -1,0 +1,1 @@
+"""A follow-up as tables, pictures and a folder."""

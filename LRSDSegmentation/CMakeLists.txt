@@ -9,14 +9,18 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/packages.py
   LRSDSegmentationLib/panel/__init__.py
   LRSDSegmentationLib/panel/advanced.py
+  LRSDSegmentationLib/panel/colourBar.py
   LRSDSegmentationLib/panel/correct.py
   LRSDSegmentationLib/panel/couinaud.py
   LRSDSegmentationLib/panel/inspection.py
+  LRSDSegmentationLib/panel/keys.py
+  LRSDSegmentationLib/panel/lesionList.py
   LRSDSegmentationLib/panel/panel.py
   LRSDSegmentationLib/panel/review.py
   LRSDSegmentationLib/panel/section.py
   LRSDSegmentationLib/panel/segment.py
   LRSDSegmentationLib/panel/steps.py
+  LRSDSegmentationLib/panel/toolButtons.py
   LRSDSegmentationLib/panel/training.py
   LRSDSegmentationLib/process.py
   LRSDSegmentationLib/run.py
@@ -25,6 +29,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/scene/foreground.py
   LRSDSegmentationLib/scene/geometry.py
   LRSDSegmentationLib/scene/loading.py
+  LRSDSegmentationLib/scene/meshes.py
   LRSDSegmentationLib/scene/nodes.py
   LRSDSegmentationLib/scene/overlays.py
   LRSDSegmentationLib/scene/placement.py
@@ -32,17 +37,38 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/scene/results.py
   LRSDSegmentationLib/scene/scans.py
   LRSDSegmentationLib/scene/segments.py
+  LRSDSegmentationLib/scene/selection.py
   LRSDSegmentationLib/scene/state.py
+  LRSDSegmentationLib/scene/surfaces.py
   LRSDSegmentationLib/scene/table.py
   LRSDSegmentationLib/scene/views.py
   LRSDSegmentationLib/session.py
   LRSDSegmentationLib/tools/__init__.py
+  LRSDSegmentationLib/tools/acceptBySize.py
+  LRSDSegmentationLib/tools/addLesion.py
   LRSDSegmentationLib/tools/borderPoints.py
+  LRSDSegmentationLib/tools/curveCut.py
+  LRSDSegmentationLib/tools/drag.py
+  LRSDSegmentationLib/tools/lesionDiameter.py
+  LRSDSegmentationLib/tools/mergeLesions.py
+  LRSDSegmentationLib/tools/meshFiles.py
+  LRSDSegmentationLib/tools/part.py
   LRSDSegmentationLib/tools/picker.py
   LRSDSegmentationLib/tools/placing.py
+  LRSDSegmentationLib/tools/planeCut.py
   LRSDSegmentationLib/tools/planeHandle.py
   LRSDSegmentationLib/tools/pointMenu.py
+  LRSDSegmentationLib/tools/pointer.py
+  LRSDSegmentationLib/tools/reach.py
+  LRSDSegmentationLib/tools/redraw.py
+  LRSDSegmentationLib/tools/refineLesion.py
+  LRSDSegmentationLib/tools/registry.py
   LRSDSegmentationLib/tools/segmentEditor.py
+  LRSDSegmentationLib/tools/segmentToLesion.py
+  LRSDSegmentationLib/tools/sketch.py
+  LRSDSegmentationLib/tools/smooth.py
+  LRSDSegmentationLib/tools/splitLesion.py
+  LRSDSegmentationLib/tools/tool.py
   lrsd/__init__.py
   lrsd/__main__.py
   lrsd/api.py
@@ -341,6 +367,18 @@ set(MODULE_PYTHON_SCRIPTS
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LRSDSegmentation.png
+  Resources/Icons/addLesion.svg
+  Resources/Icons/curveCut.svg
+  Resources/Icons/diameter.svg
+  Resources/Icons/drag.svg
+  Resources/Icons/editor.svg
+  Resources/Icons/part.svg
+  Resources/Icons/planeCut.svg
+  Resources/Icons/points.svg
+  Resources/Icons/redraw.svg
+  Resources/Icons/refine.svg
+  Resources/Icons/smooth.svg
+  Resources/Icons/split.svg
   Resources/UI/Couinaud.ui
   Resources/UI/LRSDSegmentation.ui
   lrsd/couinaud/couinaud.lrsd

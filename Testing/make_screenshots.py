@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from lrsd.datasets.synthetic import synthetic_patient
 from lrsd.model.files import load_models
 from slicer_host.application import boot
@@ -24,12 +26,26 @@ def walk_through(clinician, window):
 
     clinician.press("endButton")
     clinician.ui.stepsSection.collapsed = True
-    clinician.pick_row(0)
+    clinician.key("n")
     save("inspect")
 
-    clinician.press("acceptButton")
+    (lesion,) = clinician.session.result.selection.lesions
+    clinician.key("a")
     for button in ("lesionMapBox", "doubtBox", "doubtfulSpotButton", "pointsButton"):
         clinician.press(button)
+    save("uncertainty")
+
+    for button in ("doubtBox", "dragButton"):
+        clinician.press(button)
+    clinician.pick_row(lesion.id - 1)
+    clinician.choose("targetChoice", "Liver")
+    red, vertices = window.views[0], clinician.case.surface().vertices
+    in_slice = vertices[np.abs(vertices[:, 2] - lesion.centre[2]) < 2]
+    start = in_slice[in_slice[:, 1].argmax()]
+    red.mouse(start)
+    red.picture()
+    red.mouse(start, "LeftButtonPress")
+    red.mouse(np.add(start, (0, 12, 0)))
     save("correct")
 
 
@@ -38,7 +54,7 @@ if __name__ == "__main__":
     host = boot()
     with tempfile.TemporaryDirectory() as temporary:
         host.use_folder(Path(temporary))
-        window, clinician = Window(host), Clinician(host)
+        window, clinician = Window(host, (540, 540)), Clinician(host)
         try:
             walk_through(clinician, window)
         finally:

@@ -65,7 +65,14 @@ RIGHT_LUNG = Organ(
     extent="Masses, consolidation and the small vessels and airways count. "
     "The trachea, the main bronchi and the hilar vessels do not.",
 )
-LEFT_LUNG = replace(RIGHT_LUNG, name="left-lung", title="Left lung", labels=(2,), side=Code("SCT", "7771000", "Left"))
+LEFT_LUNG = replace(
+    RIGHT_LUNG,
+    name="left-lung",
+    title="Left lung",
+    labels=(2,),
+    side=Code("SCT", "7771000", "Left"),
+    colour=(111, 184, 210),
+)
 
 ORGANS = {organ.name: organ for organ in (LIVER, RIGHT_LUNG, LEFT_LUNG)}
 GROUPS = {"lungs": (RIGHT_LUNG.name, LEFT_LUNG.name)}

@@ -50,7 +50,7 @@ def time_actions(clinician, folder):
         clinician.slide("thresholdSlider", clinician.ui.thresholdSlider.value + 5)
     press("Lesion-corrected image", "correctedBox")
     press("Back to the lesion map", "correctedBox")
-    press("Colour by doubt", "doubtBox")
+    press("Colour by uncertainty", "doubtBox")
     press("Next doubtful spot", "doubtfulSpotButton")
     clinician.press("doubtBox")
     vertices = clinician.case.surface().vertices
@@ -64,6 +64,7 @@ def time_actions(clinician, folder):
         with timed(clinician, "Go to a candidate"):
             clinician.pick_row(0)
         press("Accept", "acceptButton")
+        clinician.choose("targetChoice", clinician.case.structures()[0].name)
     clinician.press("editorButton")
     grid = clinician.case.scan_grid.cropped(clinician.case.scan_grid.box(vertices[:1], 10))
     clinician.paint(clinician.session.result.organIds[0], Volume(np.ones(grid.shape, bool), grid), wait=False)

@@ -48,6 +48,35 @@ def restart(host, open_panel):
 
 
 @pytest.fixture
+def red(clinician, request):
+    """The axial view of the phantom, which takes real mouse events."""
+    from slicer_host.views import SliceView
+
+    view = SliceView(clinician.host, clinician.host.slices["Red"], (300, 300))
+    request.getfixturevalue("phantom")
+    view.logic.FitSliceToBackground()
+    view.logic.SetSliceOffset(0)
+    view.picture()
+    yield view
+    view.close()
+
+
+@pytest.fixture
+def three_d(clinician, request):
+    """The 3-D view of the phantom, from the front."""
+    from slicer_host.views import ThreeDView
+
+    view = next(iter(clinician.host.layout.three_d), None) or ThreeDView(clinician.host, (200, 200))
+    camera = view.renderer.GetActiveCamera()
+    camera.SetFocalPoint(0, 0, 0)
+    camera.SetPosition(0, 500, 0)
+    camera.SetViewUp(0, 0, 1)
+    request.getfixturevalue("phantom")
+    view.picture()
+    return view
+
+
+@pytest.fixture
 def phantom(clinician):
     """The clinician, looking at a result that has leaked into a neighbour. It needs neither model nor worker."""
     from support import phantoms

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from lrsd.geometry.contouring import mesh_of
 from lrsd.geometry.volume import Volume
 from support import phantoms
 
@@ -27,7 +29,7 @@ def test_one_click_on_the_true_border_takes_a_leak_away_and_can_be_undone_and_re
     phantom.click_at(phantoms.TIP)
     after = wrong_voxels(phantom)
     assert after < 0.6 * before and agrees_with_case(phantom)
-    assert phantom.ui.pointsButton.checked
+    assert phantom.find("pointsButton").isChecked()
 
     points = phantom.placing()
     phantom.press("undoButton")
@@ -62,7 +64,7 @@ def test_the_button_lets_go_when_slicer_stops_placing(phantom):
     phantom.press("pointsButton")
     phantom.host.logic.GetInteractionNode().SwitchToViewTransformMode()
     phantom.wait()
-    assert not phantom.ui.pointsButton.checked
+    assert not phantom.find("pointsButton").isChecked()
 
 
 def test_segment_editor_opens_on_the_result_without_overwriting(phantom):
@@ -122,14 +124,14 @@ def test_painting_one_lung_over_the_other_takes_the_voxels_from_it(clinician):
 
 def test_doubt_colours_the_surface_and_the_button_goes_to_its_peak(phantom):
     phantom.press("doubtBox")
-    model = phantom.named("Doubt")
-    peak = slicer.util.arrayFromModelPoints(model)[slicer.util.arrayFromModelPointData(model, "Doubt").argmax()]
+    model = phantom.named("Uncertainty")
+    peak = slicer.util.arrayFromModelPoints(model)[slicer.util.arrayFromModelPointData(model, "Uncertainty").argmax()]
     assert peak[0] < -40 and model.GetDisplayNode().GetScalarVisibility()
     assert not phantom.node.GetDisplayNode().GetVisibility3D()
     phantom.press("doubtfulSpotButton")
     assert phantom.slice_point() == pytest.approx(phantom.case.doubtful_spots()[0].point, abs=0.01)
     phantom.press("doubtBox")
-    assert phantom.named("Doubt") is None and phantom.node.GetDisplayNode().GetVisibility3D()
+    assert phantom.named("Uncertainty") is None and phantom.node.GetDisplayNode().GetVisibility3D()
 
 
 def test_a_segmentation_that_was_moved_off_its_scan_is_kept_and_no_longer_corrected(phantom):
@@ -143,3 +145,83 @@ def test_a_segmentation_that_was_moved_off_its_scan_is_kept_and_no_longer_correc
     assert "moved or resampled" in phantom.ui.verdictLabel.text and not phantom.ui.correctSection.enabled
     assert np.array_equal(phantom.segment_array("liver", node), hardened)
     assert not slicer.util.getNodesByClass("vtkMRMLTableNode")
+
+
+def closed_surface(clinician, segment):
+    surface = clinician.node.GetSegmentation().GetSegment(segment).GetRepresentation("Closed surface")
+    return vtk_to_numpy(surface.GetPoints().GetData()) * (-1, -1, 1)
+
+
+def test_the_3d_surface_is_the_engines_smooth_one_after_a_click_a_stroke_and_loading(phantom, restart, tmp_path):
+    def is_the_engines(clinician):
+        (liver,) = clinician.case.organ_masks()
+        return np.array_equal(closed_surface(clinician, "liver"), mesh_of(liver, phantoms.GRID).vertices)
+
+    phantom.press("pointsButton")
+    phantom.click_at(phantoms.TIP)
+    assert is_the_engines(phantom)
+    phantom.press("editorButton")
+    phantom.paint("liver", brush((0, 40, 0), 8))
+    assert is_the_engines(phantom)
+    path = phantom.host.save_dialog(tmp_path)
+    again = restart()
+    again.host.load_scene(path)
+    again.wait()
+    assert is_the_engines(again)
+
+
+def test_a_3d_surface_that_the_user_switched_off_stays_off(phantom):
+    phantom.node.RemoveClosedSurfaceRepresentation()
+    phantom.press("pointsButton")
+    phantom.click_at(phantoms.TIP)
+    assert phantom.case.points and not phantom.node.GetSegmentation().ContainsRepresentation("Closed surface")
+
+
+def test_an_edit_leaves_the_segments_that_it_does_not_change_untouched(phantom):
+    def stamps():
+        liver = phantom.node.GetSegmentation().GetSegment("liver")
+        return [liver.GetRepresentation(name).GetMTime() for name in ("Binary labelmap", "Closed surface")]
+
+    before = stamps(), phantom.named("Lesion map").GetImageData().GetMTime()
+    phantom.key("na")
+    assert phantom.case.corrections.accepted
+    assert (stamps(), phantom.named("Lesion map").GetImageData().GetMTime()) == before
+
+
+def test_the_lungs_differ_in_colour_though_their_fits_and_an_old_scene_have_the_same(clinician, restart, tmp_path):
+    def lungs(clinician):
+        return [clinician.node.GetSegmentation().GetSegment(name) for name in ("right-lung", "left-lung")]
+
+    def apart(clinician):
+        return np.linalg.norm(np.subtract(*(lung.GetColor() for lung in lungs(clinician))))
+
+    case = phantoms.pair()
+    assert case.fits[0].organ.colour == case.fits[1].organ.colour
+    clinician.session.open(case, clinician.load(phantoms.scan().volume))
+    assert apart(clinician) > 0.3
+    for lung in lungs(clinician):
+        lung.SetColor(np.divide(case.fits[0].organ.colour, 255))
+    path = clinician.host.save_dialog(tmp_path)
+    again = restart()
+    again.host.load_scene(path)
+    again.wait()
+    assert apart(again) > 0.3
+
+
+def test_paint_opens_on_the_selected_lesion_and_what_is_painted_beyond_the_lung_is_tumour_only(clinician):
+    def without_tumour():
+        return [each.volume_ml - each.lesion_ml for each in clinician.case.measurements()]
+
+    clinician.session.open(phantoms.pair(), clinician.load(phantoms.scan().volume))
+    clinician.wait()
+    clinician.choose("targetChoice", "Left lung")
+    clinician.press("editorButton")
+    editor = clinician.host.editor.mrmlSegmentEditorNode()
+    assert editor.GetSelectedSegmentID() == "left-lung"
+    clinician.pick_row(0)
+    clinician.press("editorButton")
+    assert editor.GetSelectedSegmentID() == "lesion-1"
+    before, beyond = without_tumour(), brush((-22, 45, 0), 7)
+    clinician.paint("lesion-1", beyond)
+    assert clinician.segment_array("lesion-1")[beyond.array].all()
+    assert without_tumour() == pytest.approx(before)

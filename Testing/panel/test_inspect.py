@@ -1,9 +1,12 @@
 """The lesion map, the corrected image and the candidates, on a phantom."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import slicer
 
+from lrsd.case.case import Case
 from lrsd.geometry.volume import Volume
 from slicer_host.pythonqt import unwrap
 from support import phantoms
@@ -26,17 +29,20 @@ def colour_at(node, hu):
     return display.GetColorNode().GetLookupTable().GetTableValue(round(255 * share))
 
 
-def test_the_lesion_map_is_blue_where_darker_and_red_where_brighter_with_a_legend_in_hu(phantom):
+def test_the_lesion_map_is_blue_where_darker_and_red_where_brighter_with_its_colour_bar_in_the_panel(phantom):
     overlay = red(phantom).GetNodeReference("foregroundVolume")
     assert np.array_equal(slicer.util.arrayFromVolume(overlay), phantom.case.lesion_map().array)
     darker, healthy, brighter = (colour_at(overlay, hu) for hu in (-60, 0, 60))
     assert darker[2] > darker[0] and brighter[0] > brighter[2]
     assert (darker[3], healthy[3], brighter[3]) == (1, 0, 1)
-    legend = slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay)
-    assert "HU" in legend.GetTitleText() and legend.GetVisibility()
+    assert slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay) is None
+    bar = unwrap(phantom.ui.colourBarGradient).grab().toImage()
+    left, right = (bar.pixelColor(x, 2) for x in (1, bar.width() - 2))
+    assert left.blue() > 200 > left.red() and right.red() > 200 > right.blue()
+    assert (phantom.ui.colourBarLow.text, phantom.ui.colourBarHigh.text) == ("-100 HU", "+100 HU")
 
     phantom.press("lesionMapBox")
-    assert red(phantom).GetForegroundVolumeID() is None
+    assert red(phantom).GetForegroundVolumeID() is None and not phantom.ui.colourBar.visible
 
 
 def test_the_slider_makes_the_map_sparser_at_once_and_leaves_the_candidates(phantom):
@@ -110,16 +116,54 @@ def test_a_mass_is_rejected_by_the_button_or_by_deleting_its_segment(phantom):
     assert phantom.node.GetSegmentation().GetSegmentIDs() == ("liver",)
 
 
-def test_a_missed_lesion_is_added_with_one_click_that_leaves_no_point(phantom):
-    centre, radius, _ = phantoms.UNNOTICED
-    phantom.press("addLesionButton")
-    phantom.click_at(centre)
-    assert phantom.segment_array("lesion-3")[phantoms.ball(phantoms.GRID, centre, radius - 2)].all()
-    assert not phantom.ui.addLesionButton.checked and phantom.named("Click") is None
+def test_keys_step_through_the_candidates_and_decide_on_them(phantom):
+    phantom.key("a")
+    assert "Press N" in phantom.ui.inspectMessage.text and not phantom.case.log.done
+    visited = []
+    for key in "nnnp":
+        phantom.key(key)
+        visited += phantom.selected_rows()
+    assert visited == ["Candidate 1", "Candidate 2", "Candidate 1", "Candidate 2"]
+    assert np.linalg.norm(phantom.slice_point() - phantoms.BRIGHT[0]) < 4
+    phantom.key("x")
+    assert phantom.selected_rows() == ["Candidate 1"]
+    phantom.key("a")
+    assert [row[0] for row in phantom.rows()] == ["Lesion 1", "Rejected 2"]
+    assert phantom.ui.targetChoice.currentText == "Liver" and "All candidates" in phantom.ui.inspectMessage.text
+    phantom.key("zzy")
+    assert [row[0] for row in phantom.rows()] == ["Candidate 1", "Rejected 2"]
 
-    phantom.press("addLesionButton")
-    phantom.click_at((0, 60, 0))
-    assert "outside the organ" in phantom.ui.inspectMessage.text
+
+def test_one_key_accepts_a_candidate_outside_the_border_and_the_organ_takes_it_in(clinician):
+    fit = phantoms.fit()
+    mass = phantoms.candidate(phantoms.GRID, (58, 0, 0), 10, 85, beyond_border=True)
+    case = Case.of(phantoms.scan(), [replace(fit, candidates=(mass,))], "Phantom")
+    clinician.session.open(case, clinician.load(phantoms.scan().volume))
+    clinician.wait()
+    assert clinician.rows()[0][4] == "outside"
+    clinician.key("na")
+    assert clinician.segment_array("liver")[brush((58, 0, 0), 9).array].all()
+    assert "Liver +" in clinician.ui.inspectMessage.text
+
+
+def test_the_keys_are_left_to_a_text_box_and_to_other_modules(phantom):
+    phantom.pick_row(0)
+    unwrap(phantom.ui.labelEdit).setFocus()
+    phantom.key("ax")
+    assert phantom.ui.labelEdit.text.endswith("ax") and not phantom.case.corrections.lesions
+    unwrap(phantom.ui.lesionTable).setFocus()
+    phantom.widget.exit()
+    phantom.key("a")
+    phantom.widget.enter()
+    assert not phantom.case.corrections.lesions
+
+
+def test_the_map_follows_a_new_outline(phantom):
+    before = phantom.case.lesion_map().array
+    phantom.press("editorButton")
+    phantom.paint("liver", brush(phantoms.DARK[0], 16), erase=True)
+    shown = slicer.util.arrayFromVolume(phantom.named("Lesion map"))
+    assert np.array_equal(shown, phantom.case.lesion_map().array) and not np.array_equal(shown, before)
 
 
 @pytest.mark.parametrize("overwrite", ["OverwriteNone", "OverwriteAllSegments"])

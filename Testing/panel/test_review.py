@@ -211,6 +211,7 @@ def test_a_cohort_case_that_was_changed_elsewhere_is_not_saved_over(clinician, c
 def test_a_scene_is_saved_and_loaded_after_a_restart_and_correcting_goes_on(phantom, restart, tmp_path):
     phantom.pick_row(0)
     phantom.press("acceptButton")
+    phantom.choose("targetChoice", "Liver")
     phantom.press("pointsButton")
     phantom.click_at(phantoms.TIP)
     phantom.press("approveButton")

@@ -68,7 +68,7 @@ def test_one_click_gives_the_engines_result_in_the_right_place_under_a_transform
     surface = vtk.vtkPolyData()
     slicer.vtkSlicerSegmentationsModuleLogic.GetSegmentClosedSurfaceRepresentation(clinician.node, "liver", surface)
     expected = (case.surface().vertices * RAS) @ matrix[:3, :3].T + matrix[:3, 3]
-    assert surface.GetBounds() == pytest.approx(np.ravel([expected.min(axis=0), expected.max(axis=0)], "F"), abs=4)
+    assert surface.GetBounds() == pytest.approx(np.ravel([expected.min(axis=0), expected.max(axis=0)], "F"), abs=0.01)
     segment = clinician.node.GetSegmentation().GetSegment("liver")
     assert "~SCT^123037004^Anatomical Structure~SCT^10200004^Liver~^^~" in segment.GetTerminology()
     assert clinician.ui.labelEdit.text == "<b>Patient</b>" and clinician.named("Contour") is None
@@ -77,9 +77,9 @@ def test_one_click_gives_the_engines_result_in_the_right_place_under_a_transform
     centre = matrix[:3, :3] @ (clinician.case.lesions()[0].centre * RAS) + matrix[:3, 3]
     assert clinician.slice_point() * RAS == pytest.approx(centre, abs=0.01)
     point = expected[expected[:, 0].argmax()] + (3, 0, 0)
+    clinician.choose("targetChoice", "Liver")
     clinician.press("pointsButton")
     clinician.click_at(point * RAS)
-    assert clinician.ui.correctMessage.text == ""
     assert matrix[:3, :3] @ (clinician.case.points[0] * RAS) + matrix[:3, 3] == pytest.approx(point)
 
 

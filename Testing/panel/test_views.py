@@ -6,22 +6,11 @@ import slicer
 from PyQt5 import QtWidgets
 
 from lrsd.case.structures import CANDIDATE_COLOUR
+from lrsd.organs import LIVER
 from support import phantoms
 
 CLICK = ("LeftButtonPress", "LeftButtonRelease")
-
-
-@pytest.fixture
-def red(clinician, request):
-    from slicer_host.views import SliceView
-
-    view = SliceView(clinician.host, clinician.host.slices["Red"], (300, 300))
-    request.getfixturevalue("phantom")
-    view.logic.FitSliceToBackground()
-    view.logic.SetSliceOffset(0)
-    view.picture()
-    yield view
-    view.close()
+SELECTED_COLOUR = (255, 51, 230)
 
 
 def test_a_dark_lesion_is_drawn_blue_and_the_fat_around_the_organ_is_left_grey(red):
@@ -100,7 +89,7 @@ def test_the_border_follows_a_click_and_a_finished_drag_but_not_the_hovering_mou
     phantom.press("redoButton")
     red.mouse((0, 30, 0), "RightButtonPress", "RightButtonRelease")
     phantom.wait()
-    assert phantom.case.points == (point,) and not phantom.ui.pointsButton.checked
+    assert phantom.case.points == (point,) and not phantom.find("pointsButton").isChecked()
 
     red.picture()
     red.mouse(point, "LeftButtonPress")
@@ -138,9 +127,42 @@ def test_a_candidate_is_outlined_in_yellow_at_its_border(red):
     assert len(near) > 50 and np.abs(near - radius).max() < 3
 
 
-def test_one_click_adds_a_lesion_and_gives_the_mouse_back(red, phantom):
-    red.logic.SetSliceOffset(phantoms.UNNOTICED[0][2])
-    phantom.press("addLesionButton")
-    red.mouse(phantoms.UNNOTICED[0], *CLICK)
-    phantom.wait()
-    assert "Lesion 3" in [row[0] for row in phantom.rows()] and phantom.placing() is None
+def colour_at(view, point):
+    return np.array(view.picture(), int)[::-1][view.pixel(point)[::-1]]
+
+
+def test_the_organ_is_an_outline_over_the_plain_ct(red, phantom):
+    phantom.press("lesionMapBox")
+    assert np.ptp(colour_at(red, (10, 20, 0))) == 0
+    assert (np.abs(np.array(red.picture(), int) - LIVER.colour).max(axis=-1) < 10).sum() > 200
+
+
+def test_the_selected_lesion_stands_out_in_the_slice(red, phantom):
+    def pixels(colour):
+        return (np.abs(np.array(red.picture(), int) - colour).max(axis=-1) < 10).sum()
+
+    assert pixels(SELECTED_COLOUR) == 0
+    phantom.pick_row(0)
+    assert pixels(SELECTED_COLOUR) > 100 and pixels(CANDIDATE_COLOUR) == 0
+
+
+def test_lesions_show_through_the_organ_and_the_3d_view_goes_to_the_selected_one(three_d, phantom):
+    centre = phantoms.DARK[0]
+    r, g, b = colour_at(three_d, centre)
+    assert min(r, g) > b + 60
+    phantom.pick_row(0)
+    assert three_d.pixel(centre) == pytest.approx((100, 100), abs=4)
+    phantom.press("acceptButton")
+    r, g, b = colour_at(three_d, centre)
+    assert min(r, b) > g + 30
+    phantom.choose("targetChoice", "Liver")
+    r, g, b = colour_at(three_d, centre)
+    assert g > max(r, b)
+
+
+def test_a_view_that_is_zoomed_in_pans_to_a_lesion_out_of_sight(red, phantom):
+    node = red.logic.GetSliceNode()
+    node.SetFieldOfView(30, 30, node.GetFieldOfView()[2])
+    node.JumpSliceByCentering(-60, 0, 0)
+    phantom.pick_row(0)
+    assert red.pixel(phantoms.DARK[0]) == pytest.approx((150, 150), abs=25)

@@ -111,7 +111,7 @@ class Host:
         for name, value in vars(slicer.util).items():
             if not name.startswith("_") and getattr(slicer, name, None) is value:
                 delattr(slicer, name)
-        self.layout = SimpleNamespace(resetThreeDViews=lambda: None)
+        self.layout = LayoutManager()
         slicer.mrmlScene = self.scene
         slicer.app = SimpleNamespace(
             applicationLogic=lambda: self.logic,
@@ -207,6 +207,7 @@ class Host:
         widget.setup()
         parent.resize(420, 960)
         parent.show()
+        self.qt.setActiveWindow(parent)
         parent._entered = True
         widget.enter()
         return widget
@@ -254,6 +255,31 @@ class Host:
     def listed(self, kind):
         """The names that the application's own selectors, such as the slice controllers', offer for a class."""
         return [node.GetName() for node in slicer.util.getNodesByClass(kind) if not node.GetHideFromEditors()]
+
+
+class LayoutManager:
+    """What Python sees of qSlicerLayoutManager. It has the views of `slicer_host.views` that are open."""
+
+    def __init__(self):
+        self.slices, self.three_d = {}, []
+
+    def sliceViewNames(self):
+        return tuple(self.slices)
+
+    def sliceWidget(self, name):
+        view = self.slices[name]
+        return SimpleNamespace(sliceView=view.widget, mrmlSliceNode=view.logic.GetSliceNode)
+
+    @property
+    def threeDViewCount(self):
+        return len(self.three_d)
+
+    def threeDWidget(self, index):
+        return SimpleNamespace(threeDView=self.three_d[index].widget)
+
+    def resetThreeDViews(self):
+        for view in self.three_d:
+            view.renderer.ResetCamera()
 
 
 class SegmentEditor:

@@ -52,6 +52,9 @@ class Clinician:
         unwrap(self.ui.lesionTable).horizontalHeader().sectionClicked.emit(0)
         self.widget.panel.segment.say("")
         self.session.notify()
+        self.host.qt.setActiveWindow(unwrap(self.widget.parent))
+        if (focused := self.host.qt.focusWidget()) is not None:
+            focused.clearFocus()
 
     def quit(self):
         self.widget.cleanup()
@@ -61,9 +64,31 @@ class Clinician:
         """Until neither the worker nor the panel has anything left to do."""
         self.host.wait(lambda: not self.session.worker.busy and not self.host.timers_pending())
 
+    def find(self, name):
+        """A real widget or menu entry, also one that code has made."""
+        found = unwrap(self.widget.parent).findChildren(QtCore.QObject, name)
+        assert found, f"the panel has no {name}"
+        return found[-1]
+
+    def pick_from_menu(self, name, *paths):
+        self.user.paths = list(paths)
+        self.find(f"{name}Action").trigger()
+        self.wait()
+
+    def key(self, keys, *, wait=True):
+        """Type wherever the keyboard's focus is."""
+        window = unwrap(self.widget.parent)
+        for key in keys if isinstance(keys, str) else [keys]:
+            QtTest.QTest.keyClick(window.focusWidget() or window, key)
+        if wait:
+            self.wait()
+
+    def selected_rows(self):
+        return [self.rows()[index.row()][0] for index in unwrap(self.ui.lesionTable).selectionModel().selectedRows()]
+
     def press(self, name, *paths, wait=True):
         """Click a button, and choose `paths` in the dialogs that it opens."""
-        button = unwrap(getattr(self.ui, name))
+        button = self.find(name)
         assert button.isEnabled(), f"{name} is greyed out"
         assert button.isVisible(), f"{name} is hidden"
         self.user.paths = list(paths)

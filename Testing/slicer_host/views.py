@@ -1,5 +1,7 @@
 """Slice and 3-D views drawn off screen by Slicer's displayable managers, and pictures of the whole window."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import slicer
 import vtk
@@ -33,6 +35,24 @@ class View:
         self.group = slicer.vtkMRMLDisplayableManagerGroup()
         self.group.Initialize(factory, self.renderer)
         self.group.SetMRMLDisplayableNode(node)
+        self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
+        self._layout = host.layout
+
+    def widget(self):
+        return SimpleNamespace(interactor=lambda: self.interactor)
+
+    def mouse(self, lps, *events):
+        """Move the mouse to a point, and send such events as "LeftButtonPress"."""
+        self.interactor.SetEventInformation(*self.pixel(lps))
+        for event in ("MouseMove", *events):
+            self.interactor.InvokeEvent(f"{event}Event")
+
+    def click(self, *points):
+        for point in points:
+            self.mouse(point, "LeftButtonPress", "LeftButtonRelease")
+
+    def right_click(self, point):
+        self.mouse(point, "RightButtonPress", "RightButtonRelease")
 
     def picture(self):
         self.window.Render()
@@ -54,27 +74,22 @@ class SliceView(View):
         logic.SetDisplayableManagerGroup(self.group)
         logic.ResizeSliceNode(*size)
         self.renderer.GetActiveCamera().ParallelProjectionOn()
-        self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
         self.style = slicer.vtkMRMLSliceViewInteractorStyle()
         self.style.SetSliceLogic(logic)
         self.style.SetDisplayableManagers(self.group)
         self.style.SetInteractor(self.interactor)
+        host.layout.slices[logic.GetSliceNode().GetName()] = self
 
     def pixel(self, lps):
         to_ras = slicer.util.arrayFromVTKMatrix(self.logic.GetSliceNode().GetXYToRAS())
         return tuple(np.rint(np.linalg.solve(to_ras, [-lps[0], -lps[1], lps[2], 1])[:2]).astype(int).tolist())
 
-    def mouse(self, lps, *events):
-        """Move the mouse to a point, and send such events as "LeftButtonPress"."""
-        self.interactor.SetEventInformation(*self.pixel(lps))
-        for event in ("MouseMove", *events):
-            self.interactor.InvokeEvent(f"{event}Event")
-
     def close(self):
+        del self._layout.slices[self.logic.GetSliceNode().GetName()]
         self.logic.SetDisplayableManagerGroup(None)
+        self.group.SetMRMLDisplayableNode(None)
         self.style.SetInteractor(None)
         self.style.SetDisplayableManagers(None)
-        self.group.SetMRMLDisplayableNode(None)
         self.window.Finalize()
 
     def picture(self):
@@ -85,6 +100,8 @@ class SliceView(View):
 
 
 class ThreeDView(View):
+    """It stays open for as long as the host does: Slicer's 3-D classes crash when they are taken apart."""
+
     def __init__(self, host, size):
         self.logic = slicer.vtkMRMLViewLogic()
         self.logic.SetMRMLApplicationLogic(host.logic)
@@ -92,7 +109,17 @@ class ThreeDView(View):
         factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
         super().__init__(host, factory, _THREE_D_MANAGERS, self.logic.AddViewNode("1"), size)
         self.renderer.SetBackground(0.6, 0.62, 0.8)
-        host.layout.resetThreeDViews = self.renderer.ResetCamera
+        self.renderer.UseDepthPeelingOn()  # as the application does by default
+        self.style = slicer.vtkMRMLThreeDViewInteractorStyle()
+        self.style.SetCameraNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCameraNode"))
+        self.style.SetDisplayableManagers(self.group)
+        self.style.SetInteractor(self.interactor)
+        host.layout.three_d.append(self)
+
+    def pixel(self, lps):
+        place = [0.0] * 3
+        vtk.vtkInteractorObserver.ComputeWorldToDisplay(self.renderer, -lps[0], -lps[1], lps[2], place)
+        return round(place[0]), round(place[1])
 
     def picture(self):
         self.renderer.ResetCameraClippingRange()

@@ -1,69 +1,147 @@
-"""Correct: border points, undo, the uncertainty on the surface, and the way to Segment Editor."""
+"""Correct: what to work on, the tools, undo, and the uncertainty on the surface."""
 
 import math
+from collections.abc import Callable
 
 from slicer.i18n import tr as _
 
+from lrsd.case.structures import Structure
 from lrsd.geometry.volume import Triple
-from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
+from LRSDSegmentationLib.panel.keys import Keys
+from LRSDSegmentationLib.panel.section import EditingSection, Ui, showText
+from LRSDSegmentationLib.panel.toolButtons import fillMenu, fillRow
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.geometry import toWorld
 from LRSDSegmentationLib.scene.overlays import Ring, UncertaintySurface
+from LRSDSegmentationLib.scene.selection import lesionTitle
 from LRSDSegmentationLib.session import Session
-from LRSDSegmentationLib.tools import placing
-from LRSDSegmentationLib.tools.borderPoints import BorderPoints
-from LRSDSegmentationLib.tools.segmentEditor import openSegmentEditor
+from LRSDSegmentationLib.tools import registry
+from LRSDSegmentationLib.tools.tool import Tool
 
 _SAME_SPOT_MM = 15.0
 
 
-class CorrectSection(Section):
-    def __init__(self, ui: Ui, session: Session) -> None:
+class CorrectSection(EditingSection):
+    def __init__(self, ui: Ui, session: Session, keys: Keys) -> None:
         super().__init__(ui, session, ui.correctMessage)
-        self._points = BorderPoints(lambda points: self.attempt(lambda: self._refit(points)))
-        self._uncertainty, self._ring = UncertaintySurface(), Ring()
+        self._uncertainty, self._ring = UncertaintySurface(), Ring(_("Doubtful spot"), (1.0, 0.2, 0.9))
         self._visited: list[Triple] = []
-        self.onClick(ui.pointsButton, self._togglePlacing)
+        self._offered: list[tuple[str, Structure | int | None]] = []
+        """The entries of Work on: a title, and a structure or a lesion's number."""
+        groups = [[kind(session, self) for kind in group] for group in registry.ROW]
+        self._tools = [tool for group in groups for tool in group]
+        self._buttons = fillRow(ui.toolRow, groups, lambda tool: self.attempt(lambda: self._toggle(tool)))
+        inMenu = [kind(session, self) for kind in registry.STRUCTURE_MENU]
+        fillMenu(ui.structureMenuButton, inMenu, lambda tool: self.attempt(tool.takeUp))
+        ui.targetChoice.connect("activated(int)", lambda index: self.attempt(lambda: self._workOn(index)))
+        ui.radiusSlider.connect("valueChanged(int)", self._setRadius)
         self.onClick(ui.undoButton, lambda: self.result.undo())
         self.onClick(ui.redoButton, lambda: self.result.redo())
         self.onClick(ui.doubtBox, session.notify)
         self.onClick(ui.doubtfulSpotButton, self._nextSpot)
-        self.onClick(ui.editorButton, self._openEditor)
+        keys.add("Z", ui.undoButton.click)
+        keys.add("Y", ui.redoButton.click)
+        keys.add("Esc", lambda: self.attempt(self._putDown), lambda: self._inHand is not None)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        result = self.session.result
+        before = None if result is None else result.case
+        super().attempt(action)
+        if result is not None and result.case is not before:
+            self._ring.clear()
 
     def refresh(self) -> None:
         ui, result = self.ui, self.session.result
         ui.correctSection.enabled = result is not None
         if result is not None:
-            self._points.show(result.case.points, result.parent)
+            for tool in self._tools:
+                tool.refresh()
             log = result.case.log
             ui.undoButton.enabled, ui.redoButton.enabled = bool(log.done), bool(log.undone)
-            ui.undoButton.toolTip = _("Undo: {action}").format(action=log.done[-1].action) if log.done else ""
-            ui.redoButton.toolTip = _("Redo: {action}").format(action=log.undone[0].action) if log.undone else ""
+            ui.undoButton.toolTip = _("Undo (Z): {action}").format(action=log.done[-1].action) if log.done else ""
+            ui.redoButton.toolTip = _("Redo (Y): {action}").format(action=log.undone[0].action) if log.undone else ""
             if ui.doubtBox.checked:
                 self._uncertainty.show(result.case, result.parent, result.node)
             else:
                 self._uncertainty.clear()
-        ui.pointsButton.checked = placing.isPlacing(self._points.node)
+        self._showTargets()
+        self._showTool()
 
     def leave(self) -> None:
-        self._points.clear()
+        for tool in self._tools:
+            tool.leave()
         self._uncertainty.clear()
         self._ring.clear()
         self._visited.clear()
 
-    def _togglePlacing(self) -> None:
-        if placing.isPlacing(self._points.node):
-            placing.stopPlacing(self._points.node)
-        else:
-            placing.startPlacing(self._points.node, many=True)
-            self.say(_("Click on the true border wherever the outline is wrong. Right-click to stop."))
+    @property
+    def _inHand(self) -> Tool | None:
+        return next((tool for tool in self._tools if tool.inHand), None)
 
-    def _refit(self, points: tuple[Triple, ...]) -> None:
-        with waitCursor():
-            self.result.edit(lambda case: case.with_points(points))
+    def _showTargets(self) -> None:
+        offered: list[tuple[str, Structure | int | None]] = []
+        current = -1
+        if (result := self.session.result) is not None:
+            chosen = [lesion.id for lesion in result.selection.lesions]
+            structures = [each for each in result.case.structures() if each.kind != "lesion"]
+            offered += [(each.name, each) for each in structures]
+            if not chosen:
+                current = [each.id for each in structures].index(result.selection.structure.id)
+            for lesion in result.case.lesions():
+                if chosen == [lesion.id]:
+                    current = len(offered)
+                if chosen == [lesion.id] or lesion.decision != "rejected":
+                    offered.append((lesionTitle(lesion), lesion.id))
+            if len(chosen) > 1:
+                current = len(offered)
+                offered.append((_("{count} lesions").format(count=len(chosen)), None))
+        choice, titles = self.ui.targetChoice, [title for title, _target in offered]
+        if titles != [title for title, _target in self._offered]:
+            choice.clear()
+            choice.addItems(titles)
+        self._offered, choice.currentIndex = offered, current
+
+    def _showTool(self) -> None:
+        ui, inHand = self.ui, self._inHand
+        for tool, button in zip(self._tools, self._buttons, strict=True):
+            button.checked = tool is inHand
+        hint = _("Choose a tool. Esc puts it down.") if inHand is None else inHand.help
+        title, target = self._offered[ui.targetChoice.currentIndex] if self._offered else ("", None)
+        # With an organ chosen, a tool corrects whichever lung it is used on.
+        isOrgan = isinstance(target, Structure) and target.kind == "organ"
+        showText(ui.toolHelp, hint.format(target=_("the organ") if isOrgan else title))
+        radius = None if inHand is None else inHand.radiusMm
+        ui.radiusRow.visible = radius is not None
+        if radius is not None:
+            ui.radiusSlider.value = round(radius)
+            ui.radiusLabel.text = _("{mm} mm").format(mm=round(radius))
+
+    def _toggle(self, tool: Tool) -> None:
+        wasInHand = tool.inHand
+        self._putDown()
+        if not wasInHand:
+            tool.takeUp()
+
+    def _putDown(self) -> None:
+        for tool in self._tools:
+            tool.putDown()
+
+    def _setRadius(self, mm: int) -> None:
+        if (tool := self._inHand) is not None and tool.radiusMm != mm:
+            tool.radiusMm = float(mm)
+            self.refresh()
+
+    def _workOn(self, index: int) -> None:
+        _title, target = self._offered[index]
         self._ring.clear()
+        if isinstance(target, Structure):
+            self.result.selection.choose(target)
+        elif target is not None:
+            self.result.goToLesions([target])
 
     def _nextSpot(self) -> None:
+        # The spots are on the organ's border, and so will be the click that follows.
+        self.result.selection.choose(self.result.case.structures()[0])
         spots = [spot.point for spot in self.result.case.doubtful_spots()]
         if not spots:
             self._ring.clear()
@@ -79,6 +157,3 @@ class CorrectSection(Section):
         self._ring.show(fresh[0], self.result.parent)
         message = _("Spot {number} of {count} is in the ring. Is the border right there?")
         self.say(message.format(number=spots.index(fresh[0]) + 1, count=len(spots)))
-
-    def _openEditor(self) -> None:
-        openSegmentEditor(self.result.node, self.result.ensureVolume(), self.result.organIds[0])

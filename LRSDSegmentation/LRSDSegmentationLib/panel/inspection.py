@@ -1,74 +1,65 @@
 """Inspect: the lesion map, the lesion-corrected image and the candidates."""
 
-from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-import qt
 from slicer.i18n import tr as _
 
 from lrsd.case.edits import Decision
 from lrsd.case.lesions import Lesion
-from lrsd.case.structures import lesion_name
+from lrsd.errors import ResultError
 from lrsd.tools.lesion_decision import decide
 from LRSDSegmentationLib.later import Later
-from LRSDSegmentationLib.panel.section import Section, Ui, waitCursor
-from LRSDSegmentationLib.scene import overlays, views
-from LRSDSegmentationLib.scene.geometry import flipped, toWorld
+from LRSDSegmentationLib.panel.colourBar import showColourBar
+from LRSDSegmentationLib.panel.keys import Keys
+from LRSDSegmentationLib.panel.lesionList import LesionList
+from LRSDSegmentationLib.panel.section import EditingSection, Ui
+from LRSDSegmentationLib.panel.toolButtons import fillMenu
+from LRSDSegmentationLib.scene import overlays
+from LRSDSegmentationLib.scene.surfaces import Candidates, Highlight
 from LRSDSegmentationLib.session import Session
-from LRSDSegmentationLib.tools.picker import Picker
+from LRSDSegmentationLib.tools import registry
 
 _AFTER_DRAG_MS = 200
-_SORT_KEYS: tuple[Callable[[Lesion], float], ...] = (
-    lambda lesion: lesion.id,
-    lambda lesion: -lesion.volume_ml,
-    lambda lesion: -lesion.diameter_mm,
-    lambda lesion: lesion.mean_hu or 0.0,
-    lambda lesion: lesion.contrast_hu,
-    lambda lesion: -1.0 if lesion.confidence is None else -lesion.confidence,
-)
-"""For each column of the table."""
+_AFTER_EDIT_MS = 250
 
 
-class InspectSection(Section):
-    def __init__(self, ui: Ui, session: Session) -> None:
+class InspectSection(EditingSection):
+    def __init__(self, ui: Ui, session: Session, keys: Keys) -> None:
         super().__init__(ui, session, ui.inspectMessage)
-        self._map, self._corrected, self._candidates = (
-            overlays.LesionMap(),
-            overlays.CorrectedImage(),
-            overlays.Candidates(),
-        )
-        self._listed: tuple[Lesion, ...] = ()
-        self._sortedBy = 0
-        self._picker = Picker(lambda ras: self.attempt(lambda: self._addAt(ras)), session.notify)
+        self._map, self._corrected = overlays.LesionMap(), overlays.CorrectedImage()
+        self._candidates, self._highlight = Candidates(), Highlight()
+        self._accepted: set[int] = set()
+        self._list = LesionList(ui.lesionTable, lambda numbers: self.attempt(lambda: self.result.goToLesions(numbers)))
         self._afterDrag = Later(lambda: self.attempt(self._applyThreshold), _AFTER_DRAG_MS)
-        header = ui.lesionTable.horizontalHeader()
-        header.setSectionResizeMode(qt.QHeaderView.Stretch)
-        header.setSectionResizeMode(0, qt.QHeaderView.ResizeToContents)
-        header.connect("sectionClicked(int)", self._sortBy)
-        ui.lesionTable.connect("itemSelectionChanged()", self._goToLesion)
-        ui.lesionTable.connect("cellClicked(int,int)", self._goToLesion)
+        self._afterEdit = Later(self._showMap, _AFTER_EDIT_MS)
         ui.thresholdSlider.connect("valueChanged(int)", self._previewThreshold)
         self.onClick(ui.lesionMapBox, session.notify)
         self.onClick(ui.correctedBox, session.notify)
         self.onClick(ui.acceptButton, partial(self._decide, "accepted"))
         self.onClick(ui.rejectButton, partial(self._decide, "rejected"))
-        self.onClick(ui.addLesionButton, self._pickLesion)
+        inMenu = [kind(session, self) for kind in registry.LESION_MENU]
+        fillMenu(ui.lesionMenuButton, inMenu, lambda tool: self.attempt(tool.takeUp))
+        keys.add("N", partial(self.attempt, partial(self._step, 1)))
+        keys.add("P", partial(self.attempt, partial(self._step, -1)))
+        keys.add("A", partial(self.attempt, partial(self._decideAndGoOn, "accepted")))
+        keys.add("X", partial(self.attempt, partial(self._decideAndGoOn, "rejected")))
 
     def say(self, text: str, mood: str = "") -> None:
+        warning = _("The views show a computed image without lesions, not the scan.")
         if self.ui.correctedBox.checked:
-            warning = _("The views show a computed image without lesions, not the scan.")
+            text = text.replace(warning, "").strip()
             text, mood = f"{warning}\n{text}".strip(), mood or "warning"
         super().say(text, mood)
 
     def refresh(self) -> None:
         ui, result, run = self.ui, self.session.result, self.session.run
         ui.inspectSection.enabled = result is not None
-        ui.addLesionButton.checked = self._picker.active
-        self._list(() if result is None else result.case.lesions())
         if result is None:
+            self._list.show((), ())
+            ui.colourBar.visible = False
             return
         case, parent = result.case, result.parent
+        self._showLesions()
         if not self._afterDrag.pending:
             ui.thresholdSlider.blockSignals(True)
             ui.thresholdSlider.maximum = max(overlays.mapReach(case), round(case.threshold_hu))
@@ -76,78 +67,78 @@ class InspectSection(Section):
             ui.thresholdSlider.blockSignals(False)
         # The map would paint the lesions back in, and the atlas needs its place in the views.
         ui.lesionMapBox.enabled = not ui.correctedBox.checked and not (run is not None and run.showsAtlas)
-        self._showMap()
+        if self._mapIsWanted and self._map.lagsBehind(case):
+            # The new outline is what the user is waiting for, so the views draw that first.
+            self._afterEdit.request()
+        else:
+            self._showMap()
         if ui.correctedBox.checked:
             self._corrected.show(case, parent, result.ensureVolume())
         else:
             self._corrected.clear()
-        self._candidates.show(case, parent)
 
     def leave(self) -> None:
-        self._picker.stop()
         self._afterDrag.cancel()
+        self._afterEdit.cancel()
         self.ui.correctedBox.checked = False
         self.say("")
-        for overlay in (self._map, self._corrected, self._candidates):
+        for overlay in (self._map, self._corrected, self._candidates, self._highlight):
             overlay.clear()
 
-    @property
-    def _chosen(self) -> list[Lesion]:
-        return [self._listed[item.row()] for item in self.ui.lesionTable.selectedItems() if item.column() == 0]
-
-    def _list(self, lesions: tuple[Lesion, ...]) -> None:
-        table = self.ui.lesionTable
-        lesions = tuple(sorted(lesions, key=_SORT_KEYS[self._sortedBy]))
-        if lesions != self._listed:
-            chosen = [lesion.id for lesion in self._chosen]
-            self._listed = lesions
-            table.blockSignals(True)
-            table.clearSelection()
-            table.rowCount = len(lesions)
-            for row, lesion in enumerate(lesions):
-                for column, text in enumerate(_cells(lesion)):
-                    table.setItem(row, column, qt.QTableWidgetItem(text))
-                if chosen == [lesion.id]:
-                    table.selectRow(row)
-            table.blockSignals(False)
-        self._enableDecisions()
-
-    def _enableDecisions(self) -> None:
-        decisions = {lesion.decision for lesion in self._chosen}
+    def _showLesions(self) -> None:
+        result = self.result
+        lesions, chosen = result.case.lesions(), result.selection.lesions
+        self._list.show(lesions, [lesion.id for lesion in chosen])
+        decisions = {lesion.decision for lesion in chosen}
         self.ui.acceptButton.enabled = bool(decisions - {"accepted"})
         self.ui.rejectButton.enabled = bool(decisions - {"rejected"})
-
-    def _goToLesion(self) -> None:
-        self._enableDecisions()
-        if chosen := self._chosen:
-            views.jumpTo(toWorld(chosen[-1].centre, self.result.parent))
+        others = [lesion for lesion in lesions if lesion.decision == "candidate" and lesion not in chosen]
+        self._candidates.show(map(result.meshes.ofLesion, others), result.parent)
+        if (accepted := {lesion.id for lesion in result.case.corrections.accepted}) != self._accepted:
+            # The slice views draw the newest outline on top, and that must be the highlight.
+            self._accepted = accepted
+            self._highlight.clear()
+        self._highlight.show(map(result.meshes.ofLesion, [] if result.selection.isDragged else chosen), result.parent)
 
     def _decide(self, decision: Decision) -> None:
-        numbers = [lesion.id for lesion in self._chosen]
-        with waitCursor():
-            self.result.edit(lambda case: case.with_edit(decide(case, numbers, decision)))
+        numbers = [lesion.id for lesion in self.result.selection.lesions]
+        if not numbers:
+            raise ResultError(_("No lesion is selected. Press N to go to the first."))
+        self.result.edit(lambda case: case.with_edit(decide(case, numbers, decision)))
+        if decision == "rejected":
+            self.result.selection.chooseLesions(())
 
-    def _sortBy(self, column: int) -> None:
-        self._sortedBy = column
-        self._list(self._listed)
+    def _decideAndGoOn(self, decision: Decision) -> None:
+        onward = [lesion.id for lesion in self._following(1)]
+        self._decide(decision)
+        undecided = {lesion.id for lesion in self.result.case.lesions() if lesion.decision == "candidate"}
+        self.result.goToLesions([number for number in onward if number in undecided][:1])
+        if not undecided:
+            self.say(_("All candidates are decided."))
 
-    def _pickLesion(self) -> None:
-        if self._picker.active:
-            self._picker.stop()
-        else:
-            self._picker.start(self.result.parent)
-            self.say(_("Click inside the lesion in a slice view."))
+    def _step(self, by: int) -> None:
+        self.result.goToLesions([lesion.id for lesion in self._following(by) if lesion.decision != "rejected"][:1])
 
-    def _addAt(self, ras: np.ndarray) -> None:
-        with waitCursor():
-            self.result.edit(lambda case: case.with_lesion_at(flipped(ras)))
+    def _following(self, by: int) -> list[Lesion]:
+        """All rows, from the one after the selection downwards or upwards, and round again."""
+        rows, chosen = self._list.lesions[::by], {lesion.id for lesion in self.result.selection.lesions}
+        first = max((row + 1 for row, lesion in enumerate(rows) if lesion.id in chosen), default=0)
+        return rows[first:] + rows[:first]
+
+    @property
+    def _mapIsWanted(self) -> bool:
+        return self.ui.lesionMapBox.enabled and self.ui.lesionMapBox.checked
 
     def _showMap(self) -> None:
-        ui, result = self.ui, self.result
+        if (result := self.session.result) is None:
+            return
+        ui = self.ui
         hu = ui.thresholdSlider.value if self._afterDrag.pending else result.case.threshold_hu
         ui.thresholdLabel.text = _("±{hu} HU").format(hu=round(hu))
-        if ui.lesionMapBox.enabled and ui.lesionMapBox.checked:
+        ui.colourBar.visible = self._mapIsWanted
+        if self._mapIsWanted:
             self._map.show(result.case, hu, result.parent, result.ensureVolume())
+            showColourBar(ui.colourBar, self._map.stops, self._map.colours)
         else:
             self._map.clear()
 
@@ -158,19 +149,3 @@ class InspectSection(Section):
 
     def _applyThreshold(self) -> None:
         self.result.edit(lambda case: case.with_threshold(self.ui.thresholdSlider.value))
-
-
-def _cells(lesion: Lesion) -> tuple[str, ...]:
-    names = {
-        "candidate": _("Candidate {number}"),
-        "accepted": lesion_name(lesion.id),
-        "rejected": _("Rejected {number}"),
-    }
-    return (
-        names[lesion.decision].format(number=lesion.id),
-        f"{lesion.volume_ml:.1f}",
-        f"{lesion.diameter_mm:.0f}",
-        "" if lesion.mean_hu is None else f"{lesion.mean_hu:.0f}",
-        _("outside") if lesion.is_outside else _("darker") if lesion.appearance == "darker" else _("brighter"),
-        "" if lesion.confidence is None else f"{lesion.confidence:.0%}",
-    )

@@ -8,6 +8,7 @@ from LRSDSegmentationLib.panel.advanced import AdvancedSection
 from LRSDSegmentationLib.panel.correct import CorrectSection
 from LRSDSegmentationLib.panel.couinaud import CouinaudSection
 from LRSDSegmentationLib.panel.inspection import InspectSection
+from LRSDSegmentationLib.panel.keys import Keys
 from LRSDSegmentationLib.panel.review import ReviewSection
 from LRSDSegmentationLib.panel.section import Section, Ui
 from LRSDSegmentationLib.panel.segment import SegmentSection
@@ -20,13 +21,13 @@ from LRSDSegmentationLib.session import Session
 class Panel(slicer.util.VTKObservationMixin):
     def __init__(self, ui: Ui, session: Session) -> None:
         super().__init__()
-        self.session = session
+        self.session, self.keys = session, Keys(ui.segmentSection)
         self.advanced = advanced = AdvancedSection(ui, session)
         self.segment, self.training = SegmentSection(ui, session, advanced.choices), TrainingSection(ui, session)
         self._review = ReviewSection(ui, session)
         self._ofResult: tuple[Section, ...] = (
-            InspectSection(ui, session),
-            CorrectSection(ui, session),
+            InspectSection(ui, session, self.keys),
+            CorrectSection(ui, session, self.keys),
             CouinaudSection(ui, session),
             self._review,
         )
@@ -50,6 +51,7 @@ class Panel(slicer.util.VTKObservationMixin):
     def exit(self) -> None:
         """Other modules get the views as they were, with the segmentation alone."""
         self.session.inView = False
+        self.keys.setEnabled(False)
         self._review.saveCohort()
         self.removeObservers()
         for section in self._sections:
@@ -71,3 +73,4 @@ class Panel(slicer.util.VTKObservationMixin):
                     section.say("")
             for section in self._sections:
                 section.refresh()
+        self.keys.setEnabled(self.session.result is not None)

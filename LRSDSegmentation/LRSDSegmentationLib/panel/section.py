@@ -9,13 +9,16 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from lrsd.case.case import Case
 from lrsd.errors import LrsdError
+from lrsd.geometry.regions import volume_ml
 from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.session import Session
 
 Ui = Any
 """The panel's widgets, by their names in the .ui file."""
 
+_MOST_CHANGES = 3
 _COLOURS = {"good": "#d5efd5", "warning": "#ffe9b3", "error": "#fbd5d5"}
 
 
@@ -66,6 +69,36 @@ class Section:
             raise
         finally:
             self.session.notify()
+
+
+class EditingSection(Section):
+    """Says what each edit did to the volumes, since a tool may act on slices that are out of sight."""
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        def reported() -> None:
+            result = self.session.result
+            before = {} if result is None else _volumes(result.case)
+            action()
+            if result is not None and (changes := _changes(before, _volumes(result.case))):
+                self.say(f"{changes}\n{self._said}".strip())
+
+        super().attempt(reported)
+
+    def say(self, text: str, mood: str = "") -> None:
+        self._said = text
+        super().say(text, mood)
+
+
+def _volumes(case: Case) -> dict[str, tuple[str, float]]:
+    return {
+        each.id: (each.name, volume_ml(each.region)) for each in case.structures() if each.kind in ("organ", "lesion")
+    }
+
+
+def _changes(before: dict[str, tuple[str, float]], after: dict[str, tuple[str, float]]) -> str:
+    changes = [(name, ml - before[key][1]) for key, (name, ml) in after.items() if key in before]
+    texts = [_("{name} {change:+.1f} ml").format(name=name, change=ml) for name, ml in changes if abs(ml) >= 0.05]
+    return ", ".join(texts[:_MOST_CHANGES])
 
 
 @contextmanager

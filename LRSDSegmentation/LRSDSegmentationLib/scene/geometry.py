@@ -1,7 +1,5 @@
 """Between the engine's LPS volumes and points, and the scene's RAS images and nodes."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import slicer
 import vtk
@@ -60,33 +58,22 @@ def toWorld(points: ArrayLike, parent: slicer.vtkMRMLTransformNode | None) -> np
     return np.apply_along_axis(transformToWorld(parent).TransformPoint, -1, flipped(points))
 
 
+def fromWorld(ras: ArrayLike, parent: slicer.vtkMRMLTransformNode | None) -> np.ndarray:
+    """The engine's points under `parent` that are seen at these places in the views."""
+    return flipped(
+        np.apply_along_axis(transformToWorld(parent).GetInverse().TransformPoint, -1, np.asarray(ras, float))
+    )
+
+
 def polyDataOf(vertices: np.ndarray, faces: np.ndarray) -> vtk.vtkPolyData:
     points, cells, surface = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
     points.SetData(numpy_support.numpy_to_vtk(flipped(vertices), deep=True))
     cells.SetData(3, numpy_support.numpy_to_vtkIdTypeArray(faces.astype(np.int64).ravel(), deep=True))
     surface.SetPoints(points)
     surface.SetPolys(cells)
+    if not len(faces):
+        return surface
     normals = vtk.vtkTriangleMeshPointNormals()
     normals.SetInputData(surface)
     normals.Update()
     return normals.GetOutput()
-
-
-def borderOf(regions: Iterable[Volume]) -> vtk.vtkPolyData:
-    """The unsmoothed surfaces of boolean volumes, halfway between their voxels and the next."""
-    borders = vtk.vtkAppendPolyData()
-    borders.AddInputData(vtk.vtkPolyData())
-    for region in regions:
-        padded, image = np.pad(region.array, 1).astype(np.uint8), vtk.vtkImageData()
-        image.SetDimensions(padded.shape[::-1])
-        image.SetOrigin(-1, -1, -1)
-        image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(padded.ravel(), deep=True))
-        contour, toRas, placed = vtk.vtkDiscreteFlyingEdges3D(), vtk.vtkTransform(), vtk.vtkTransformPolyDataFilter()
-        contour.SetInputData(image)
-        contour.SetValue(0, 1)
-        toRas.SetMatrix(ijkToRas(region.grid))
-        placed.SetInputConnection(contour.GetOutputPort())
-        placed.SetTransform(toRas)
-        borders.AddInputConnection(placed.GetOutputPort())
-    borders.Update()
-    return borders.GetOutput()

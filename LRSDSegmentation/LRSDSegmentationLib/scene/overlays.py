@@ -1,6 +1,6 @@
 """What is drawn over a scan for a while. None of it is saved; `clear` takes each out of the scene."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -10,13 +10,13 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from lrsd.case.case import Case
-from lrsd.case.structures import CANDIDATE_COLOUR
 from lrsd.geometry.mesh import faces, icosphere
+from lrsd.geometry.regions import same_region
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Triple, Volume
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.foreground import Foreground
-from LRSDSegmentationLib.scene.geometry import borderOf, fillVolumeNode, flipped, polyDataOf
+from LRSDSegmentationLib.scene.geometry import fillVolumeNode, flipped, polyDataOf
 from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
 
 Parent: TypeAlias = slicer.vtkMRMLTransformNode | None
@@ -72,20 +72,8 @@ class Overlay:
                     self._colours.SetColor(index, *colour)
             self.node.GetDisplayNode().SetAndObserveColorNodeID(self._colours.GetID())
 
-    def _addLegend(self, title: str, labelFormat: str, labels: int) -> None:
-        legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(self.node)
-        legend.SetSaveWithScene(False)
-        legend.SetTitleText(title)
-        legend.SetLabelFormat(labelFormat)
-        legend.SetNumberOfLabels(labels)
-        legend.SetSize(0.12, 0.35)
-        legend.SetPosition(0.96, 0.03)
-        legend.GetTitleTextProperty().SetFontSize(12)
-        legend.GetLabelTextProperty().SetFontSize(12)
-        legend.SetVisibility(True)
 
-
-def _outline(model: slicer.vtkMRMLModelNode, colour: Sequence[float]) -> None:
+def outline(model: slicer.vtkMRMLModelNode, colour: Iterable[float]) -> None:
     """Draw a model in the slice views too."""
     display = model.GetDisplayNode()
     display.SetColor(*colour)
@@ -120,9 +108,26 @@ class LesionMap(_ForegroundOverlay):
     """Slicer has no partly clear colours, so small differences fade to the organ's own grey."""
 
     _thresholdHu: float | None = None
+    _case: Case | None = None
+    """The first case that had the organs which are drawn."""
+    stops: list[float]
+    colours: list[Triple]
+    """For each of the `stops`, which are in HU."""
+
+    def lagsBehind(self, case: Case) -> bool:
+        """Whether it is drawn, but for other outlines."""
+        if (drawn := self._case) is None or drawn is case:
+            return False
+        return drawn.automatic is not case.automatic or not all(
+            map(same_region, drawn.organ_masks(), case.organ_masks())
+        )
 
     def show(self, case: Case, thresholdHu: float, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
-        if self._shows(case.mask(), parent) and thresholdHu == self._thresholdHu:
+        if self._case is not None and not self.lagsBehind(case):
+            case = self._case
+        current = self._shows(case, parent)
+        self._case = case
+        if current and thresholdHu == self._thresholdHu:
             return
         self._thresholdHu = thresholdHu
         reach, display = mapReach(case), scan.GetDisplayNode()
@@ -130,11 +135,15 @@ class LesionMap(_ForegroundOverlay):
         grey = (float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1))),) * 3
         new = self._ensure("vtkMRMLScalarVolumeNode", _("Lesion map"), parent)
         fillVolumeNode(self.node, case.lesion_map(thresholdHu))
-        stops = [share * reach for share in (-1, -0.2, 0, 0.2, 1)]
-        self._colour(stops, [(0, 0.1, 1), (0.1, 0.5, 1), grey, (1, 0.35, 0.2), (0.9, 0, 0)], reach / 100)
+        self.stops = [share * reach for share in (-1, -0.2, 0, 0.2, 1)]
+        self.colours = [(0, 0.1, 1), (0.1, 0.5, 1), grey, (1, 0.35, 0.2), (0.9, 0, 0)]
+        self._colour(self.stops, self.colours, reach / 100)
         if new:
             self._bringForward(-reach, reach)
-            self._addLegend(_("HU"), "%.0f", 5)
+
+    def clear(self) -> None:
+        self._case = None
+        super().clear()
 
 
 class Atlas(_ForegroundOverlay):
@@ -148,7 +157,6 @@ class Atlas(_ForegroundOverlay):
         self._colour([0, 1], [(0.2, 0.1, 0.6), (0.2, 0.9, 0.6)], 0.05)
         if new:
             self._bringForward(0, 1)
-            self._addLegend(_("Atlas"), "%.1f", 3)
 
 
 class CorrectedImage(Overlay):
@@ -177,19 +185,6 @@ class CorrectedImage(Overlay):
             views.swapBackground(self.node, self._scan if inScene(self._scan) else None)
         self._scan = None
         super().clear()
-
-
-class Candidates(Overlay):
-    """Outlines of the undecided lesions, apart from the segmentation since they are no findings."""
-
-    def show(self, case: Case, parent: Parent) -> None:
-        if self._shows(case.lesions(), parent):
-            return
-        if self._ensure("vtkMRMLModelNode", _("Lesion candidates"), parent):
-            _outline(self.node, [part / 255 for part in CANDIDATE_COLOUR])
-            self.node.GetDisplayNode().SetVisibility3D(False)
-        regions = [lesion.region for lesion in case.lesions() if lesion.decision == "candidate"]
-        self.node.SetAndObservePolyData(borderOf(regions))
 
 
 class UncertaintySurface(Overlay):
@@ -223,7 +218,20 @@ class UncertaintySurface(Overlay):
             display.SetScalarRangeFlag(display.UseManualScalarRange)
             display.SetScalarRange(0, 1)
             display.SetScalarVisibility(True)
-            self._addLegend(_("Uncertainty"), "%.1f", 3)
+            self._addLegend()
+
+    def _addLegend(self) -> None:
+        """In a corner of the 3-D view, the only one that shows this model."""
+        legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(self.node)
+        legend.SetSaveWithScene(False)
+        legend.SetTitleText(_("Uncertainty"))
+        legend.SetLabelFormat("%.1f")
+        legend.SetNumberOfLabels(3)
+        legend.SetSize(0.12, 0.35)
+        legend.SetPosition(0.96, 0.03)
+        legend.GetTitleTextProperty().SetFontSize(12)
+        legend.GetLabelTextProperty().SetFontSize(12)
+        legend.SetVisibility(True)
 
 
 def uncover(segmentation: slicer.vtkMRMLSegmentationNode) -> None:
@@ -236,13 +244,17 @@ def uncover(segmentation: slicer.vtkMRMLSegmentationNode) -> None:
 class Ring(Overlay):
     """Marks a place in every view, and leaves the place itself in sight."""
 
-    def show(self, point: Triple, parent: Parent) -> None:
-        if self._ensure("vtkMRMLModelNode", _("Doubtful spot"), parent):
-            _outline(self.node, (1.0, 0.2, 0.9))
-            self.node.GetDisplayNode().SetOpacity(0.3)
+    def __init__(self, name: str, colour: Triple, opacity: float = 0.3) -> None:
+        super().__init__()
+        self._name, self._rgb, self._opacity = name, colour, opacity
+
+    def show(self, point: Triple, parent: Parent, radiusMm: float = _RING_MM) -> None:
+        if self._ensure("vtkMRMLModelNode", self._name, parent):
+            outline(self.node, self._rgb)
+            self.node.GetDisplayNode().SetOpacity(self._opacity)
             # Or a click through it in the 3-D view would place the point on it.
             self.node.SetSelectable(False)
-        self.node.SetAndObservePolyData(polyDataOf(icosphere()[0] * _RING_MM + point, faces()))
+        self.node.SetAndObservePolyData(polyDataOf(icosphere()[0] * radiusMm + point, faces()))
 
 
 class Contour(Overlay):
@@ -254,7 +266,7 @@ class Contour(Overlay):
         removeNode(self._handles)
         self._handles, self._landmarks, self._parent = None, landmarks, parent
         if self._ensure("vtkMRMLModelNode", _("Contour"), parent):
-            _outline(self.node, (1.0, 0.85, 0.25))
+            outline(self.node, (1.0, 0.85, 0.25))
         self.node.SetAndObservePolyData(polyDataOf(landmarks, faces()))
 
     def addHandles(self) -> None:

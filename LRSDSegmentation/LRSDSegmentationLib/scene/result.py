@@ -1,5 +1,6 @@
 """One case and its segmentation node, kept alike in both directions."""
 
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 
 import slicer
@@ -10,11 +11,13 @@ from lrsd.case.structures import Structure
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import same_region
 from lrsd.tools.paint import identified, take_in
-from LRSDSegmentationLib.scene import placement, state
-from LRSDSegmentationLib.scene.geometry import fillVolumeNode
+from LRSDSegmentationLib.scene import placement, state, views
+from LRSDSegmentationLib.scene.geometry import fillVolumeNode, toWorld
+from LRSDSegmentationLib.scene.meshes import Meshes
 from LRSDSegmentationLib.scene.nodes import addNode, removeNode, setParent
 from LRSDSegmentationLib.scene.scans import rigidParent
 from LRSDSegmentationLib.scene.segments import Segments
+from LRSDSegmentationLib.scene.selection import Selection
 from LRSDSegmentationLib.scene.table import fillTable
 
 
@@ -24,6 +27,8 @@ class Result:
     def __init__(self, node: slicer.vtkMRMLSegmentationNode, case: Case) -> None:
         self.node = node
         self.case = case
+        result = weakref.proxy(self)  # a cycle would keep the scan in memory after the result is deleted
+        self.selection, self.meshes = Selection(lambda: result.case), Meshes(case.scan_grid)
         self._segments = Segments(node, case.scan_grid)
         self._shown: Sequence[Structure] = case.structures()
         """What the segments held when they last agreed with the case."""
@@ -56,7 +61,6 @@ class Result:
             state.addPart(node, state.TABLE, "vtkMRMLTableNode", _("{result} volumes").format(result=node.GetName()))
             result.ensureVolume()
             result._show()
-            node.CreateClosedSurfaceRepresentation()
         except BaseException:
             removeNode(node)
             state.removeUnusedParts()
@@ -68,6 +72,7 @@ class Result:
         """A result of a scene that was loaded."""
         result = cls(node, state.storedCase(node))
         result._adoptSegments()
+        result._recolourOrgans()
         return result
 
     @property
@@ -100,6 +105,14 @@ class Result:
         elif self.parent is self._sharedParent and placement.liesOnScan(self.node, volume, rigidParent(volume)):
             setParent(self.node, rigidParent(volume))
             self._sharedParent = self.parent
+
+    def goToLesions(self, numbers: Sequence[int]) -> None:
+        """Select them, and bring every view to the last."""
+        self.selection.chooseLesions(numbers)
+        if lesions := self.selection.lesions:
+            place = toWorld(lesions[-1].centre, self.parent)
+            views.jumpTo(place)
+            views.lookAt(place)
 
     def edit(self, change: Callable[[Case], Case]) -> None:
         if not placement.liesOnScan(self.node, self.volume, self.parent):
@@ -136,6 +149,11 @@ class Result:
             self.case, self._shown, self._status = self.case.with_edit(edit), found, status
             self._show()
 
+    def showSurfaces(self) -> None:
+        """Bring the 3-D view up to date. After an edit, `SceneResults` does so once the slices are drawn."""
+        if self._segments.haveSurfaces:
+            self._writeSurfaces()
+
     def _read(self) -> list[Structure]:
         known = self.case.structures()
         return [identified(segment, known) for segment in self._segments.readAll()]
@@ -154,6 +172,14 @@ class Result:
             if own:
                 self.case = self.case.with_edit(take_in(self.case, (), own, "approved"))
                 self._shown = self.case.structures()
+
+    def _recolourOrgans(self) -> None:
+        """Version 1 gave both lungs one colour. A colour that the user has chosen stays."""
+        for fit, organ in zip(self.case.fits, self._shown, strict=False):
+            self._segments.recolour(organ.id, fit.organ.colour, organ.colour)
+
+    def _writeSurfaces(self) -> None:
+        self._segments.showSurfaces({each.id: self.meshes.of(each.id, each.region) for each in self._shown})
 
     def _show(self) -> None:
         self.writing = True
@@ -175,6 +201,7 @@ class Result:
         structures = [
             each for each in case.structures() if each.kind != "organ" or each.region.array.any() or each.id in shown
         ]
+        hadSurfaces = self._segments.haveSurfaces
         with slicer.util.RenderBlocker():
             for name in shown.keys() - {each.id for each in structures}:
                 self._segments.remove(name)
@@ -192,7 +219,9 @@ class Result:
             divided, wasDivided = _dividedOrgans(structures), _dividedOrgans(shown.values())
             for organ in divided ^ wasDivided:
                 self.node.GetDisplayNode().SetSegmentVisibility3D(organ, organ not in divided)
-        self._shown, self._status = structures, self._segments.status(self.organIds)
+            self._shown, self._status = structures, self._segments.status(self.organIds)
+            if hadSurfaces and not self._segments.haveSurfaces:
+                self._writeSurfaces()
 
 
 def _dividedOrgans(structures: Iterable[Structure]) -> set[str | None]:

@@ -12,8 +12,11 @@ from LRSDSegmentationLib.scene.overlays import uncover
 from LRSDSegmentationLib.scene.result import Result
 
 _AFTER_STROKE_MS = 400
+_AFTER_EDIT_MS = 40
+"""Long enough for the views to draw once."""
 _SEGMENT_EVENTS = (
     slicer.vtkSegmentation.SourceRepresentationModified,
+    slicer.vtkSegmentation.ContainedRepresentationNamesModified,
     slicer.vtkSegmentation.SegmentModified,
     slicer.vtkSegmentation.SegmentAdded,
     slicer.vtkSegmentation.SegmentRemoved,
@@ -30,6 +33,7 @@ class SceneResults:
         self._observers: dict[slicer.vtkMRMLSegmentationNode, list[int]] = {}
         self._painted = painted
         self._afterStroke = Later(self.takeInPainting, _AFTER_STROKE_MS)
+        self._afterEdit = Later(self._showSurfaces, _AFTER_EDIT_MS)
 
     def get(self, node: slicer.vtkMRMLSegmentationNode | None) -> Result | None:
         return self._results.get(node) if inScene(node) else None
@@ -47,6 +51,7 @@ class SceneResults:
 
     def clear(self) -> None:
         self._afterStroke.cancel()
+        self._afterEdit.cancel()
         for node in list(self._results):
             self._forget(node)
 
@@ -89,6 +94,14 @@ class SceneResults:
         except LrsdError as error:
             self._forget(result.node)
             self._giveUp(result.node, error)
+        else:
+            # Slicer makes surfaces of its own after a stroke, and as it loads a scene.
+            self._afterEdit.request()
+
+    def _showSurfaces(self) -> None:
+        for node, result in self._results.items():
+            if inScene(node) and not self._afterStroke.pending:
+                result.showSurfaces()
 
     def _giveUp(self, node: slicer.vtkMRMLSegmentationNode, error: LrsdError) -> None:
         self.problems[node] = str(error)
@@ -101,5 +114,4 @@ class SceneResults:
             node.RemoveObserver(tag)
 
     def _onSegmentsChanged(self, node: slicer.vtkMRMLSegmentationNode, _event: str) -> None:
-        if not self._results[node].writing:
-            self._afterStroke.request()
+        (self._afterEdit if self._results[node].writing else self._afterStroke).request()

@@ -1,5 +1,7 @@
 """Segments in and out of a segmentation node, on the scan's own voxels and in the node's own space."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import slicer
 import vtk
@@ -11,9 +13,12 @@ from lrsd.geometry.regions import offset, on_lattice, union
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.tools.review import joint_status
 from LRSDSegmentationLib.scene.geometry import ijkToRas, imageOf, volumeOf
+from LRSDSegmentationLib.scene.meshes import Mesh
+from LRSDSegmentationLib.scene.surfaces import ORGAN_OPACITY
 
 _Logic = slicer.vtkSlicerSegmentationsModuleLogic
 _Converter = slicer.vtkSegmentationConverter
+_LABELMAP, _SURFACE = _Converter.GetBinaryLabelmapRepresentationName(), _Converter.GetClosedSurfaceRepresentationName()
 _STATUSES: dict[Status, int] = {
     "unreviewed": _Logic.InProgress,
     "approved": _Logic.Completed,
@@ -24,9 +29,11 @@ _STATUSES: dict[Status, int] = {
 class Segments:
     def __init__(self, node: slicer.vtkMRMLSegmentationNode, lattice: Grid) -> None:
         self.node, self._lattice = node, lattice
+        self._regions: dict[str, tuple[tuple[int, int], Volume]] = {}
+        """Each segment's voxels, and the state of its layer when they were read or written."""
 
     def prepare(self) -> None:
-        """Give a new node the scan's geometry, whatever transforms either has, and the quicker kind of surface."""
+        """Give a new node the scan's geometry, whatever transforms either has, and quick surfaces for painting."""
         extent = [end for size in self._lattice.shape[::-1] for end in (0, size - 1)]
         geometry = _Converter.SerializeImageGeometry(ijkToRas(self._lattice), extent)
         segmentation = self.node.GetSegmentation()
@@ -40,7 +47,7 @@ class Segments:
         geometry = segmentation.GetConversionParameter(_Converter.GetReferenceImageGeometryParameterName())
         fromMatrix = slicer.util.arrayFromVTKMatrix
         return (
-            segmentation.GetSourceRepresentationName() == _Converter.GetBinaryLabelmapRepresentationName()
+            segmentation.GetSourceRepresentationName() == _LABELMAP
             and _Converter.DeserializeImageGeometry(geometry, matrix, [0] * 6)
             and np.allclose(fromMatrix(matrix), fromMatrix(ijkToRas(self._lattice)), atol=0.01)
         )
@@ -53,12 +60,12 @@ class Segments:
         segment = slicer.vtkSegment()
         _describe(segment, structure)
         # A layer of its own: segments that share one cannot overlap.
-        segment.AddRepresentation(
-            _Converter.GetBinaryLabelmapRepresentationName(), self._imageOf(union(self._lattice, []))
-        )
+        segment.AddRepresentation(_LABELMAP, self._imageOf(union(self._lattice, [])))
         self.node.GetSegmentation().AddSegment(segment, structure.id)
+        if structure.kind in ("organ", "lesion"):
+            self.node.GetDisplayNode().SetSegmentVisibility2DFill(structure.id, False)
         if structure.kind == "organ":
-            self.node.GetDisplayNode().SetSegmentOpacity3D(structure.id, 0.6)
+            self.node.GetDisplayNode().SetSegmentOpacity3D(structure.id, ORGAN_OPACITY)
         elif structure.kind == "derived":
             self._styleDerived(structure)
 
@@ -74,6 +81,10 @@ class Segments:
         """Give a segment its structure's name, colour and terminology."""
         _describe(self.get(structure.id), structure)
 
+    def recolour(self, segmentId: str, old: Colour, new: Colour) -> None:
+        if old != new and (segment := self.get(segmentId)) is not None and _colourOf(segment) == old:
+            segment.SetColor([part / 255 for part in new])
+
     def remove(self, segmentId: str) -> None:
         if self.get(segmentId) is not None:
             self.node.RemoveSegment(segmentId)
@@ -88,18 +99,21 @@ class Segments:
                 each.GetName(),
                 _colourOf(each),
                 terminology_of(each.GetTerminology()),
-                self._regionOf(each),
+                self._regionOf(name, each),
             )
             for name, each in segments.items()
             if each is not None
         ]
 
-    def _regionOf(self, segment: slicer.vtkSegment) -> Volume:
-        layer = segment.GetRepresentation(_Converter.GetBinaryLabelmapRepresentationName())
+    def _regionOf(self, segmentId: str, segment: slicer.vtkSegment) -> Volume:
+        layer = segment.GetRepresentation(_LABELMAP)
         if layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
             return union(self._lattice, [])
-        values = volumeOf(layer)
-        return on_lattice(values.with_array(values.array == segment.GetLabelValue()), self._lattice)
+        if segmentId not in self._regions or self._regions[segmentId][0] != _stamp(segment):
+            values = volumeOf(layer)
+            region = on_lattice(values.with_array(values.array == segment.GetLabelValue()), self._lattice)
+            self._regions[segmentId] = _stamp(segment), region
+        return self._regions[segmentId][1]
 
     def _imageOf(self, region: Volume) -> slicer.vtkOrientedImageData:
         image = imageOf(region)
@@ -114,12 +128,37 @@ class Segments:
         return image
 
     def write(self, segmentId: str, region: Volume) -> None:
-        if not region.array.any():
-            self.node.GetSegmentation().ClearSegment(segmentId)
-            return
-        self.node.GetSegmentation().SeparateSegmentLabelmap(segmentId)
-        if not _Logic.SetBinaryLabelmapToSegment(self._imageOf(region), self.node, segmentId, _Logic.MODE_REPLACE):
-            raise RuntimeError(f"Slicer did not take segment {segmentId}")
+        """Slicer is not asked for a surface, which would take longer than all the rest: `showSurfaces` gives it."""
+        segmentation = self.node.GetSegmentation()
+        segment = segmentation.GetSegment(segmentId)
+        segmentation.SeparateSegmentLabelmap(segmentId)
+        # A new layer: a change to the old one would make Slicer drop the surface of every segment.
+        segment.SetLabelValue(1)
+        segment.AddRepresentation(_LABELMAP, self._imageOf(region))
+        for event in (segmentation.SourceRepresentationModified, segmentation.RepresentationModified):
+            segmentation.InvokeEvent(event)
+        self._regions[segmentId] = _stamp(segment), region
+
+    @property
+    def haveSurfaces(self) -> bool:
+        """False once the user has switched Show 3D off."""
+        segmentation = self.node.GetSegmentation()
+        return not segmentation.GetNumberOfSegments() or segmentation.ContainsRepresentation(_SURFACE)
+
+    def showSurfaces(self, meshes: Mapping[str, Mesh]) -> None:
+        """Put the engine's smooth meshes in the place of Slicer's own. This is no unsaved work."""
+        changed = False
+        for segmentId, mesh in meshes.items():
+            if (segment := self.get(segmentId)) is None:
+                continue
+            if segment.GetRepresentation(_SURFACE) is None:
+                segment.AddRepresentation(_SURFACE, vtk.vtkPolyData())
+            if (surface := segment.GetRepresentation(_SURFACE)).GetPoints() is not mesh.polyData.GetPoints():
+                surface.ShallowCopy(mesh.polyData)
+                surface.Modified()
+                changed = True
+        if changed:
+            self.node.InvokeCustomModifiedEvent(slicer.vtkSegmentation.RepresentationModified)
 
     def status(self, segmentIds: list[str]) -> Status:
         names = {code: status for status, code in _STATUSES.items()}
@@ -128,6 +167,10 @@ class Segments:
 
     def setStatus(self, segmentId: str, status: Status) -> None:
         _Logic.SetSegmentStatus(self.get(segmentId), _STATUSES[status])
+
+
+def _stamp(segment: slicer.vtkSegment) -> tuple[int, int]:
+    return segment.GetRepresentation(_LABELMAP).GetMTime(), segment.GetLabelValue()
 
 
 def _colourOf(segment: slicer.vtkSegment) -> Colour:

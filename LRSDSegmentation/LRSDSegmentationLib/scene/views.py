@@ -8,6 +8,8 @@ import slicer
 from lrsd.organs import Organ
 
 _OUR_WINDOW = "LRSD.Window"
+_IN_SIGHT = 0.45
+"""From the middle of a view, as a share of its size."""
 
 
 def composites() -> Iterator[slicer.vtkMRMLSliceCompositeNode]:
@@ -56,7 +58,21 @@ def swapBackground(old: slicer.vtkMRMLNode, new: slicer.vtkMRMLNode | None) -> N
 
 
 def jumpTo(ras: np.ndarray) -> None:
+    """A slice view keeps its pan, unless the place would be out of sight."""
     slicer.modules.markups.logic().JumpSlicesToLocation(*ras.tolist(), False)
+    for node in (logic.GetSliceNode() for logic in sliceLogics()):
+        pixel = np.linalg.solve(slicer.util.arrayFromVTKMatrix(node.GetXYToRAS()), [*ras, 1])[:2]
+        if np.abs(pixel / node.GetDimensions()[:2] - 0.5).max() > _IN_SIGHT:
+            node.JumpSliceByCentering(*ras.tolist())
+
+
+def lookAt(ras: np.ndarray) -> None:
+    """Pan each 3-D view to a place, about which it then turns."""
+    for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera = node.GetCamera()
+        camera.SetPosition(np.add(camera.GetPosition(), ras - camera.GetFocalPoint()))
+        camera.SetFocalPoint(ras)
+        node.ResetClippingRange()
 
 
 def centreThreeD() -> None:

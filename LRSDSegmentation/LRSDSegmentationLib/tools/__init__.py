@@ -1,1 +1,1 @@
-"""What the mouse does in the views: one file for each tool."""
+"""What the mouse does in the views: one file for each tool, listed in `registry.py`."""

@@ -1,63 +1,76 @@
-"""A result's border points as markups, which the user places, drags and deletes."""
-
-from collections.abc import Callable
+"""Border points as markups, which the user places, drags and deletes."""
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from lrsd.geometry.volume import Triple, triple
+from lrsd.tools.border_points import add_points
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.scene.geometry import flipped
-from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
+from LRSDSegmentationLib.scene.nodes import inScene, removeNode, setParent
+from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools import placing
 from LRSDSegmentationLib.tools.pointMenu import PointMenu
+from LRSDSegmentationLib.tools.sketch import POINT, addHandles
+from LRSDSegmentationLib.tools.tool import Reporter, Tool
 
 
-class BorderPoints(slicer.util.VTKObservationMixin):
-    """The case holds the points; this node only shows them. `changed` gets the whole list when the user lets go."""
+class BorderPoints(Tool):
+    """The case holds the organ's points, and this node only shows them. A lesion's point is an edit like any other."""
 
-    def __init__(self, changed: Callable[[tuple[Triple, ...]], None]) -> None:
-        super().__init__()
-        self.node: slicer.vtkMRMLMarkupsFiducialNode = None
-        self._changed = changed
+    name, title = "points", _("Place border points")
+    help = _("Click where the border of {target} should be.")
+    details = _("The organ's points stay. Put the tool down to drag one, or right-click one to delete it.")
+
+    def __init__(self, session: Session, reporter: Reporter) -> None:
+        super().__init__(session, reporter)
+        self._node: slicer.vtkMRMLMarkupsFiducialNode = None
         self._shown: tuple[Triple, ...] = ()
         self._dragging = False
+        self._observer = slicer.util.VTKObservationMixin()
         self._later = Later(self._report)
         self._menu = PointMenu()
 
-    def show(self, points: tuple[Triple, ...], parent: slicer.vtkMRMLTransformNode | None) -> None:
-        if not inScene(self.node):
+    @property
+    def inHand(self) -> bool:
+        return placing.isPlacing(self._node)
+
+    def takeUp(self) -> None:
+        placing.startPlacing(self._node, many=True)
+
+    def putDown(self) -> None:
+        placing.stopPlacing(self._node)
+
+    def refresh(self) -> None:
+        if not inScene(self._node):
             self._create()
-        setParent(self.node, parent)
+        setParent(self._node, self.result.parent)
+        points = self.result.case.points
         if points == self._shown or self._dragging:
             return
-        self._shown, wasPlacing = points, placing.isPlacing(self.node)
+        self._shown, wasInHand = points, self.inHand
         # While placing, the node also holds the point under the mouse, which is Slicer's to remove.
-        placing.stopPlacing(self.node)
-        slicer.util.updateMarkupsControlPointsFromArray(self.node, np.array([flipped(point) for point in points]))
-        if wasPlacing:
-            placing.startPlacing(self.node, many=True)
+        self.putDown()
+        slicer.util.updateMarkupsControlPointsFromArray(self._node, np.array([flipped(point) for point in points]))
+        if wasInHand:
+            self.takeUp()
 
-    def clear(self) -> None:
-        self.removeObservers()
+    def leave(self) -> None:
+        self._observer.removeObservers()
         self._later.cancel()
-        placing.stopPlacing(self.node)
-        removeNode(self.node)
-        self.node, self._shown, self._dragging = None, (), False
+        self.putDown()
+        removeNode(self._node)
+        self._node, self._shown, self._dragging = None, (), False
 
     def _create(self) -> None:
-        self.clear()
-        node = self.node = addScratchNode("vtkMRMLMarkupsFiducialNode", _("Border points"))
-        # Slicer makes a new markups node the one that clicks go to, even while the user is placing another's points.
-        placing.stopPlacing(node)
-        node.GetDisplayNode().SetPointLabelsVisibility(False)
-        node.GetDisplayNode().SetSelectedColor(0.2, 1.0, 1.0)
+        self.leave()
+        node = self._node = addHandles(POINT, _("Border points"), None)
         self._menu.offerOn(node)
         for event in (node.PointPositionDefinedEvent, node.PointModifiedEvent, node.PointRemovedEvent):
-            self.addObserver(node, event, self._later.request)
-        self.addObserver(node, node.PointStartInteractionEvent, self._onGrab)
-        self.addObserver(node, node.PointEndInteractionEvent, self._onRelease)
+            self._observer.addObserver(node, event, self._later.request)
+        self._observer.addObserver(node, node.PointStartInteractionEvent, self._onGrab)
+        self._observer.addObserver(node, node.PointEndInteractionEvent, self._onRelease)
 
     def _onGrab(self, _caller: object, _event: str) -> None:
         self._dragging = True
@@ -67,7 +80,7 @@ class BorderPoints(slicer.util.VTKObservationMixin):
         self._later.request()
 
     def _report(self) -> None:
-        node = self.node
+        node = self._node
         if self._dragging or not inScene(node):
             return
         points = tuple(
@@ -76,5 +89,11 @@ class BorderPoints(slicer.util.VTKObservationMixin):
             if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
         )
         if points != self._shown:
-            self._shown = points
-            self._changed(points)
+            placed, self._shown = points[len(self._shown) :], points
+            self.attempt(lambda: self._refit(points, placed))
+
+    def _refit(self, points: tuple[Triple, ...], placed: tuple[Triple, ...]) -> None:
+        if placed and (lesion := self.lesionNear(placed)) is not None:
+            self.commit(lambda case: add_points(case, placed, lesion=lesion))
+        else:
+            self.result.edit(lambda case: case.with_points(points))

@@ -17,6 +17,11 @@ def isPlacing(node: slicer.vtkMRMLNode | None) -> bool:
     return placing and node is not None and logic.GetSelectionNode().GetActivePlaceNodeID() == node.GetID()
 
 
+def isUsualMouse() -> bool:
+    mode = slicer.app.applicationLogic().GetInteractionNode().GetCurrentInteractionMode()
+    return mode == slicer.vtkMRMLInteractionNode.ViewTransform
+
+
 def stopPlacing(node: slicer.vtkMRMLNode | None) -> None:
     if isPlacing(node):
         slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()

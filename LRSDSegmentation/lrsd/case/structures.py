@@ -7,7 +7,7 @@ from itertools import chain, count
 from typing import Literal
 
 from lrsd.geometry.volume import Volume
-from lrsd.organs import Code, Organ
+from lrsd.organs import ORGANS, Code, Organ
 
 Colour = tuple[int, int, int]
 Kind = Literal["organ", "lesion", "segment", "derived"]
@@ -58,7 +58,9 @@ def anatomical(code: Code) -> Terminology:
 def organ_structure(organ: Organ, value: int, region: Volume) -> Structure:
     # Slicer's list has the general code "Organ", which a user's own organ gets, under Tissue.
     terminology = Terminology(_TISSUE if organ.code == Organ.code else _ANATOMY, organ.code, organ.side)
-    return Structure(organ.name, "organ", organ.title, organ.colour, terminology, region, number=value)
+    # Models and results hold the colour of the day on which they were made, which was once the same for both lungs.
+    colour = ORGANS.get(organ.name, organ).colour
+    return Structure(organ.name, "organ", organ.title, colour, terminology, region, number=value)
 
 
 def lesion_structure(number: int, region: Volume, organ: Organ | None = None) -> Structure:

@@ -12,19 +12,23 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/panel/colourBar.py
   LRSDSegmentationLib/panel/correct.py
   LRSDSegmentationLib/panel/couinaud.py
+  LRSDSegmentationLib/panel/followUp.py
   LRSDSegmentationLib/panel/inspection.py
   LRSDSegmentationLib/panel/keys.py
   LRSDSegmentationLib/panel/lesionList.py
+  LRSDSegmentationLib/panel/measure.py
   LRSDSegmentationLib/panel/panel.py
   LRSDSegmentationLib/panel/review.py
   LRSDSegmentationLib/panel/section.py
   LRSDSegmentationLib/panel/segment.py
   LRSDSegmentationLib/panel/steps.py
+  LRSDSegmentationLib/panel/tables.py
   LRSDSegmentationLib/panel/toolButtons.py
   LRSDSegmentationLib/panel/training.py
   LRSDSegmentationLib/process.py
   LRSDSegmentationLib/run.py
   LRSDSegmentationLib/scene/__init__.py
+  LRSDSegmentationLib/scene/dates.py
   LRSDSegmentationLib/scene/exitPrompt.py
   LRSDSegmentationLib/scene/foreground.py
   LRSDSegmentationLib/scene/geometry.py
@@ -38,6 +42,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/scene/scans.py
   LRSDSegmentationLib/scene/segments.py
   LRSDSegmentationLib/scene/selection.py
+  LRSDSegmentationLib/scene/sideBySide.py
   LRSDSegmentationLib/scene/state.py
   LRSDSegmentationLib/scene/surfaces.py
   LRSDSegmentationLib/scene/table.py
@@ -47,6 +52,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/tools/acceptBySize.py
   LRSDSegmentationLib/tools/addLesion.py
   LRSDSegmentationLib/tools/borderPoints.py
+  LRSDSegmentationLib/tools/calipers.py
   LRSDSegmentationLib/tools/curveCut.py
   LRSDSegmentationLib/tools/drag.py
   LRSDSegmentationLib/tools/lesionDiameter.py
@@ -380,7 +386,9 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/smooth.svg
   Resources/Icons/split.svg
   Resources/UI/Couinaud.ui
+  Resources/UI/FollowUp.ui
   Resources/UI/LRSDSegmentation.ui
+  Resources/UI/Measure.ui
   lrsd/couinaud/couinaud.lrsd
   lrsd/model/bundled/left-lung.lrsd
   lrsd/model/bundled/liver.lrsd

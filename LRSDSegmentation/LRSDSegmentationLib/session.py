@@ -61,6 +61,9 @@ class Session(slicer.util.VTKObservationMixin):
         """Why the selected segmentation is no `result`."""
         return self._results.problems.get(self.selected, "")
 
+    def resultIn(self, node: slicer.vtkMRMLNode | None) -> Result | None:
+        return self._results.get(node)
+
     def notify(self) -> None:
         for listener in self.listeners:
             listener()

@@ -262,6 +262,10 @@ class LayoutManager:
 
     def __init__(self):
         self.slices, self.three_d = {}, []
+        self.layout = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+
+    def setLayout(self, layout):
+        self.layout = layout
 
     def sliceViewNames(self):
         return tuple(self.slices)

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import qt
-import slicer
 from slicer.i18n import tr as _
 
 from lrsd.case.case import Case
@@ -15,15 +12,14 @@ from lrsd.case.liver_segments import LiverSegments, is_liver
 from lrsd.couinaud.anatomy import BORDERS, RESECTIONS, SEGMENTS
 from lrsd.export.couinaud_tables import couinaud_notes, lesion_table, resection_title, volume_table
 from lrsd.geometry.planes import Plane
-from lrsd.runtime.tables import Table
 from lrsd.tools import couinaud, resection
-from LRSDSegmentationLib.panel.section import Section, Ui, showText, waitCursor
+from LRSDSegmentationLib.panel.section import Section, Ui, addSections, showText, waitCursor
+from LRSDSegmentationLib.panel.tables import fillTable
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.geometry import toWorld
 from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools.planeHandle import PlaneHandle
 
-_UI_FILE = Path(__file__).parents[2] / "Resources" / "UI" / "Couinaud.ui"
 _FREE_PLANE = len(BORDERS) + 1
 """Its place in the list of planes, which begins with "None"."""
 _STANDARD = ((), *RESECTIONS.values())
@@ -32,10 +28,7 @@ _FIRST_MARGIN_MM = 10.0
 
 class CouinaudSection(Section):
     def __init__(self, ui: Ui, session: Session) -> None:
-        self._widget = slicer.util.loadUI(str(_UI_FILE))
-        layout = ui.reviewSection.parent().layout()
-        layout.insertWidget(layout.indexOf(ui.reviewSection), self._widget)
-        ui.__dict__.update(vars(slicer.util.childWidgetVariables(self._widget)))
+        self._widget = addSections(ui, "Couinaud.ui")
         super().__init__(ui, session, ui.couinaudMessage)
         self._handle = PlaneHandle(lambda plane: self.attempt(lambda: self._move(plane)))
         self._boxes = {number: getattr(ui, f"couinaudBox{number}") for number in SEGMENTS}
@@ -101,8 +94,8 @@ class CouinaudSection(Section):
         showText(ui.couinaudRemnant, text, "" if segments.confirmed else mood)
         if segments is not self._listed:
             self._listed = segments
-            _fill(ui.couinaudVolumeTable, volume_table(segments), 0)
-            _fill(ui.couinaudLesionTable, lesion_table(segments), 1)
+            fillTable(ui.couinaudVolumeTable, volume_table(segments), 0)
+            fillTable(ui.couinaudLesionTable, lesion_table(segments), 1)
 
     def _apply(self, tool: Callable[[Case], Edit]) -> None:
         with waitCursor():
@@ -160,20 +153,3 @@ class CouinaudSection(Section):
         through = Plane.of(lesion.centre, outwards if outwards.any() else (-1, 0, 0))
         depth = through.distances(lesion.region.grid.points(np.argwhere(lesion.region.array))).min()
         return Plane.of(lesion.centre + (depth - _FIRST_MARGIN_MM) * np.array(through.normal), through.normal)
-
-
-def _fill(widget: qt.QTableWidget, table: Table, widest: int) -> None:
-    """Tall enough for eight rows, and no taller than its own need."""
-    widget.visible = bool(table.rows)
-    widget.rowCount, widget.columnCount = len(table.rows), len(table.headings)
-    widget.setHorizontalHeaderLabels([_(heading) for heading in table.headings])
-    for row, cells in enumerate(table.rows):
-        for column, text in enumerate(cells):
-            item = qt.QTableWidgetItem(text)
-            item.setToolTip(text)
-            widget.setItem(row, column, item)
-    header = widget.horizontalHeader()
-    header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-    header.setSectionResizeMode(widest, qt.QHeaderView.Stretch)
-    rows = min(len(table.rows), len(SEGMENTS)) * widget.verticalHeader().defaultSectionSize
-    widget.setFixedHeight(rows + header.sizeHint.height() + 2 * widget.frameWidth)

@@ -7,8 +7,10 @@ from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.panel.advanced import AdvancedSection
 from LRSDSegmentationLib.panel.correct import CorrectSection
 from LRSDSegmentationLib.panel.couinaud import CouinaudSection
+from LRSDSegmentationLib.panel.followUp import FollowUpSection
 from LRSDSegmentationLib.panel.inspection import InspectSection
 from LRSDSegmentationLib.panel.keys import Keys
+from LRSDSegmentationLib.panel.measure import MeasureSection
 from LRSDSegmentationLib.panel.review import ReviewSection
 from LRSDSegmentationLib.panel.section import Section, Ui
 from LRSDSegmentationLib.panel.segment import SegmentSection
@@ -28,6 +30,8 @@ class Panel(slicer.util.VTKObservationMixin):
         self._ofResult: tuple[Section, ...] = (
             InspectSection(ui, session, self.keys),
             CorrectSection(ui, session, self.keys),
+            MeasureSection(ui, session),
+            FollowUpSection(ui, session),
             CouinaudSection(ui, session),
             self._review,
         )

@@ -22,6 +22,15 @@ _MOST_CHANGES = 3
 _COLOURS = {"good": "#d5efd5", "warning": "#ffe9b3", "error": "#fbd5d5"}
 
 
+def addSections(ui: Ui, fileName: str) -> qt.QWidget:
+    """Put the widget of a further .ui file above Review, and add its controls to `ui`."""
+    widget = slicer.util.loadUI(str(Path(__file__).parents[2] / "Resources" / "UI" / fileName))
+    layout = ui.reviewSection.parent().layout()
+    layout.insertWidget(layout.indexOf(ui.reviewSection), widget)
+    ui.__dict__.update(vars(slicer.util.childWidgetVariables(widget)))
+    return widget
+
+
 def showText(label: qt.QLabel, text: str, mood: str = "") -> None:
     """The .ui file makes each such label plain text. Both colours are set, so that it reads in any theme."""
     label.text = text

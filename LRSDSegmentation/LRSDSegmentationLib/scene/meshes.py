@@ -1,5 +1,6 @@
 """The engine's smooth meshes, each made once for as long as its region stays the same."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,3 +37,11 @@ class Meshes:
 
     def ofLesion(self, lesion: Lesion) -> Mesh:
         return self.of(lesion_structure(lesion.id, lesion.region).id, lesion.region)
+
+
+def joined(meshes: Iterable[Mesh]) -> vtk.vtkPolyData:
+    whole = vtk.vtkAppendPolyData()
+    for polyData in (vtk.vtkPolyData(), *(mesh.polyData for mesh in meshes)):
+        whole.AddInputData(polyData)
+    whole.Update()
+    return whole.GetOutput()

@@ -10,7 +10,7 @@ from vtk.util import numpy_support
 
 from lrsd.case.structures import CANDIDATE_COLOUR, Structure
 from LRSDSegmentationLib.scene.geometry import flipped, polyDataOf
-from LRSDSegmentationLib.scene.meshes import Mesh
+from LRSDSegmentationLib.scene.meshes import Mesh, joined
 from LRSDSegmentationLib.scene.overlays import Overlay, Parent, outline
 
 SELECTED_COLOUR = (255, 51, 230)
@@ -27,11 +27,7 @@ class _Meshes(Overlay):
             self._meshes = wanted
         if self._shows(self._meshes, parent):
             return
-        joined = vtk.vtkAppendPolyData()
-        for polyData in (vtk.vtkPolyData(), *(mesh.polyData for mesh in self._meshes)):
-            joined.AddInputData(polyData)
-        joined.Update()
-        self._draw(joined.GetOutput(), parent)
+        self._draw(joined(self._meshes), parent)
 
     def _draw(self, polyData: vtk.vtkPolyData, parent: Parent) -> None:
         raise NotImplementedError

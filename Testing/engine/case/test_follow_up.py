@@ -137,7 +137,8 @@ def test_a_target_that_comes_back_is_summed_again_and_is_progression_only_after_
 
 def test_a_response_is_complete_only_when_nothing_is_left_or_undecided():
     first = dated(1, {1: (LEFT, 12), 2: (RIGHT, 6)}, targets=[1])
-    assert lrsd.compare(first, dated(2, {2: (RIGHT, 6)})).response.category == "partial response"
+    rest = lrsd.compare(first, dated(2, {2: (RIGHT, 6)}))
+    assert rest.response.category == "partial response" and "Target 1 of “Date 1” has no partner" in rest.notes[0]
     assert lrsd.compare(first, dated(2, {9: (TOP, 4)}, undecided=[9])).response.category == "not assessed"
 
 

@@ -82,6 +82,13 @@ class FollowUp:
                     f"Lesion {', '.join(others)} of “{case.label}” is marked as a target, but is paired with no "
                     "target of the reference. It is not in the sum."
                 )
+        for step, response in zip(self.steps[self.reference - 1 :], self.responses.values(), strict=False):
+            gone = [each.earlier[0].id for each in step.changes if each.kind == "gone" and not each.doubt]
+            notes += [
+                f"Target {number} of “{step.earlier.label}” has no partner, and counts as 0 mm. Check its place."
+                for number in gone
+                if number in response.targets
+            ]
         return list(dict.fromkeys([*(note for step in self.steps for note in step.notes), *notes]))
 
     def with_pairs(self, pairs: Iterable[tuple[int | None, int | None]], later: int | None = None) -> "FollowUp":

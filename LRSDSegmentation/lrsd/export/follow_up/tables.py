@@ -1,6 +1,7 @@
 """A follow-up in words and ready tables, which the command, the panel and the page share."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from lrsd.case.follow_up.comparison import Comparison, LesionChange, percent_change
 from lrsd.case.follow_up.course import FollowUp
@@ -14,19 +15,19 @@ SCOPE = (
 )
 
 
-def changes_table(step: Comparison) -> Table:
-    """A row for each of `step.changes`."""
+def changes_table(step: Comparison, *, narrow: bool = False) -> Table:
+    """A row for each of `step.changes`. A narrow one has only the per cent of the volumes."""
     rows = [
         (
             numbers(change.earlier),
             numbers(change.later),
             change_text(change),
             _growth(*change.diameters_mm),
-            _growth(*change.volumes_ml),
+            _percent(percent_change(*change.volumes_ml), 0) if narrow else _growth(*change.volumes_ml),
         )
         for change in step.changes
     ]
-    return Table(("Earlier", "Later", "Change", "Diameter, mm", "Volume, ml"), rows)
+    return Table(("Earlier", "Later", "Change", "Diameter, mm", "Volume" if narrow else "Volume, ml"), rows)
 
 
 def change_text(change: LesionChange) -> str:
@@ -42,19 +43,21 @@ def doubt_lines(step: Comparison) -> list[str]:
     ]
 
 
-def sums_table(follow_up: FollowUp) -> Table:
-    """A row for each date from the reference on."""
+def sums_table(follow_up: FollowUp, *, narrow: bool = False) -> Table:
+    """A row for each date from the reference on. A narrow one has only the change from the reference."""
     rows = [
         (
-            date_name(follow_up, number),
+            str(number) if narrow else date_name(follow_up, number),
             ", ".join(map(str, response.targets)),
             "" if response.sum_mm is None else f"{response.sum_mm:.1f}",
             _percent(response.from_reference_percent),
             _percent(response.from_smallest_percent),
-            response.category + (", smallest sum" if number == follow_up.smallest else ""),
+            response.category + (", smallest" if number == follow_up.smallest else ""),
         )
         for number, response in follow_up.responses.items()
     ]
+    if narrow:
+        return Table(("Date", "Sum, mm", "Change", "In this organ"), [itemgetter(0, 2, 3, 5)(row) for row in rows])
     return Table(("Date", "Targets", "Sum, mm", "From reference", "From smallest", "In this organ"), rows)
 
 
@@ -62,13 +65,15 @@ def response_lines(follow_up: FollowUp) -> list[str]:
     """The response at the last date, and its figures."""
     response = follow_up.response
     lines = [f"In this organ: {response.category}. {response.reason}"]
-    if response.sum_mm is not None and response.smallest_mm is not None:
-        lines.append(
-            f"Sum of the targets: {response.sum_mm:.1f} mm, {_percent(response.from_reference_percent)} from the "
-            f"reference's {response.reference_mm:.1f} mm, and {response.sum_mm - response.smallest_mm:+.1f} mm"
-            f"{f' ({percent})' if (percent := _percent(response.from_smallest_percent)) else ''} from the smallest "
-            f"before, {response.smallest_mm:.1f} mm."
-        )
+    if response.sum_mm is None or response.smallest_mm is None:
+        return lines
+    lines.append(
+        f"Sum of the targets: {response.sum_mm:.1f} mm, {_percent(response.from_reference_percent)} from the "
+        f"reference's {response.reference_mm:.1f} mm."
+    )
+    if response.smallest_mm != response.reference_mm:
+        change = f"{response.sum_mm - response.smallest_mm:+.1f} mm", _percent(response.from_smallest_percent)
+        lines.append(f"From the smallest sum before, {response.smallest_mm:.1f} mm: {', '.join(filter(None, change))}.")
     return lines
 
 

@@ -21,6 +21,7 @@ from lrsd.geometry.regions import reframe, union, volume_ml, without
 from lrsd.geometry.volume import Volume
 from lrsd.io.reading import read_labels, read_scan, write_volume
 from lrsd.tools.couinaud import confirm_planes, estimate_planes, move_plane, remove_segments
+from lrsd.tools.drag import drag
 from lrsd.tools.paint import take_in
 from lrsd.tools.resection import place_cut, resect
 from support import phantoms
@@ -111,6 +112,7 @@ def test_a_confirmation_lasts_as_long_as_its_planes_and_its_outline():
     for changed in (
         after(case, move_plane, "middle-vein", (5, 0, 0)),
         after(case, estimate_planes),
+        after(case, drag, (0, 40, 0), (0, 46, 0)),
         phantoms.painted(case, ball((50, 0, 0), 4), 1),
         case.with_lesion_painted(DARK, Volume(ball((-48, 0, 0), 8), phantoms.GRID)),
     ):
@@ -211,6 +213,10 @@ def test_the_command_writes_the_segments_and_every_later_write_keeps_the_files_t
     assert figures()["resection"]["remnant_ml"] == pytest.approx(left.sum() * phantoms.GRID.voxel_ml, abs=0.01)
     saved = {each.name: each for each in read_segmentation(tmp_path / "segmentation.seg.nrrd", case).segments}
     assert saved["Segment IV"].terminology.type.value == "277958008" and "Remnant" in saved
+
+    succeeds("couinaud", tmp_path, "--reset", "--resect=none", "--cut=none")
+    assert figures()["estimate"] and figures()["resection"] is None
+    assert figures()["planes"]["middle-vein"]["normal_lps"] != [1, 0, 0]
 
     write_volume(labels.with_array(labels.array // 2), path)
     succeeds("couinaud", tmp_path, "--remove")

@@ -1,9 +1,9 @@
 """A simulated user clicks the true border at the worst error, five times a case. Does uncertainty predict it?
 
-    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--model FILE | --cross-validate CACHE]
+    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--model FILE | --results DIR | --cross-validate CACHE]
 
 It measures on the Ts scans, or with CACHE on the Tr scans, on which the click was trained. The run fails if the mean
-MSD falls by less than 40 %, or any case's Jaccard falls.
+MSD falls by less than half, or any case's Jaccard falls.
 """
 
 import argparse
@@ -33,18 +33,18 @@ def organ_of(case, value):
 
 
 def clicked(case, value, truth):
-    """The case after the clicks, the MSD before and after each, and the seconds that each took."""
+    """The case after the clicks, the MSD before and after each, and the CPU seconds that each took."""
     errors = Errors.between(organ_of(case, value), truth)
     msd, seconds = [errors.mm.max()], []
     case.measurements()
     for _ in range(CLICKS):
-        started = time.perf_counter()
+        started = time.process_time()
         try:
             case = case.with_points([*case.points, errors.next_click(case.points)])
         except ResultError as refusal:
             print(refusal)
         case.measurements(), case.doubtful_spots()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
         errors = Errors.between(organ_of(case, value), truth)
         msd.append(errors.mm.max())
     return case, msd, seconds
@@ -69,7 +69,7 @@ def uncertainty_figures(case, value, truth):
 
 
 def run(results):
-    print("| Case | Jaccard | after | MSD, mm, after 0 to 5 clicks | AUC | Slowest click, s |\n" + "|---" * 6 + "|")
+    print("| Case | Jaccard | after | MSD, mm, after 0 to 5 clicks | AUC | Slowest click, CPU s |\n" + "|---" * 6 + "|")
     rows = []
     for name, case, value, truth in results:
         after, msd, seconds = clicked(case, value, truth)
@@ -89,7 +89,7 @@ def run(results):
         "Uncertainty: AUC {:.2f} for errors over 5 mm, Spearman {:.2f}. Of the first three spots {:.0%} lie within "
         "15 mm of such an error, against {:.0%} of the surface.".format(*np.nanmean(uncertainty, axis=0))
     )
-    return cut >= 0.4 and not lowered
+    return cut >= 0.5 and not lowered
 
 
 def main():
@@ -97,12 +97,13 @@ def main():
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--organ", default="liver")
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--results", type=Path, help="result folders, named after their scans")
     parser.add_argument("--cross-validate", type=Path, metavar="CACHE")
     options = parser.parse_args()
     if options.cross_validate:
         results = held_out_results(options.dataset, options.organ, options.cross_validate)
     else:
-        results = results_on("Ts", options.dataset, options.organ, options.model)
+        results = results_on("Ts", options.dataset, options.organ, options.model, options.results)
     sys.exit(not run(results))
 
 

@@ -36,6 +36,8 @@ _DISTINCT = 0.05
 """A leak that differs by this share of the window from its target can be told from it."""
 _NECK = 0.8
 """A neck is at most this share of the part's width."""
+_THREAD = 0.3
+"""What hangs on by less than this share of it is no part of it."""
 _LARGEST_LEAK = 0.45
 """As a share of the target."""
 _BALL_MM = 30.0
@@ -119,6 +121,8 @@ class _View:
         for neck in (1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.5, 8.0, 10.0, 12.0):
             if depth[heart] <= neck:
                 break
+            if neck < _THREAD * depth[heart]:
+                continue
             cores, _ = ndimage.label(depth > neck)
             core = cores == cores[heart]
             if neck > _NECK * depth[core].max() or not self._fits(core, neck):

@@ -11,7 +11,7 @@ from lrsd.errors import ResultError
 from lrsd.geometry.metrics import compare
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.scan import Scan
-from lrsd.tools.border.geodesic import Paths
+from lrsd.tools.border.geodesic import Paths, cheapest_path
 from lrsd.tools.border.shape_refit import landmarks_through
 from support import phantoms
 from support.meshes import is_closed, mm_to_face
@@ -153,3 +153,23 @@ def test_a_path_goes_round_a_wall_if_it_can_and_else_pays_for_both_its_edges():
     assert Paths(image, 0.1, 0.01).cost_from(seeds)[5, 0, 0] == pytest.approx(2 * 0.9 + 5 * 0.01)
     image[3, 6, 7] = 0.0
     assert Paths(image, 0.1, 0.01).cost_from(seeds)[5, 0, 0] == pytest.approx((5 + 2 * 6 + 2 * 7) * 0.01)
+
+
+def test_the_cheapest_path_follows_a_bent_cleft_to_a_further_part_of_the_goal():
+    cost, goal = np.ones((5, 9, 9), np.float32), np.zeros((5, 9, 9), bool)
+    cost[2, 4, 4:] = cost[2, :5, 8] = 0.1
+    goal[:, 0] = True
+    path = cheapest_path(cost, (2, 4, 4), goal)
+    assert path[[0, -1]].tolist() == [[2, 4, 4], [2, 0, 8]]
+    assert cost[tuple(path.T)].max() < 1
+
+
+def test_a_point_at_the_end_of_a_bent_fissure_opens_that_and_spares_the_organ_beside_it():
+    hu, points = phantoms.scan().volume.array.copy(), GRID.points()
+    x, y, z = np.moveaxis(points, -1, 0)
+    fissure = (np.abs(x - 18 + np.abs(y + 30)) < 2.5) & (y < -18) & (np.abs(z + 10) < 6)
+    hu[fissure] = phantoms.FAT_HU
+    before = Case.of(Scan(Volume(hu, GRID)), [phantoms.fit()], "Fissure")
+    removed = phantoms.whole(before) > phantoms.whole(before.with_points([(6.0, -18.0, -10.0)]))
+    assert removed[fissure & phantoms.truth().array].mean() > 0.5
+    assert removed[~fissure].sum() < removed[fissure].sum()

@@ -72,8 +72,8 @@ class Corrector:
             if click.value != value:
                 stamp(locked, _pins(mask, [click.point], click.value), True)
         # A narrow way to the point can be lost between thick slices.
-        for passage in (0.0, around.voxel_mm + max(grid.spacing)):
-            refits = extras if met and not passage else [*extras, reaching(*own, held, passage)]
+        for passage in (None, around.voxel_mm + np.abs(grid.steps).max(axis=0)[::-1] / 2):
+            refits = extras if met and passage is None else [*extras, reaching(*own, held, passage)]
             score = self._score(refits, old, fit, point)
             pin(score, point)
             new = self._cleaned(old, score, locked, held)

@@ -58,6 +58,7 @@ class Neighbourhood:
     shapes: tuple[np.ndarray, np.ndarray]
     """As `turned`, by the landmarks as they were found, and as the shape model moves them to the point."""
     uncertainty: float
+    holds_air: bool
 
     @classmethod
     def of(
@@ -82,7 +83,7 @@ class Neighbourhood:
         turned, *shapes = (share.array if adding else 1 - share.array.astype(np.float32) for share in shares)
         near = np.exp(-np.linalg.norm(fit.landmarks - point, axis=1) / (4 + gap / 2))
         uncertainty = float(np.average(fit.uncertainty, weights=near + 1e-12))
-        return cls(grid, adding, gap, turned, image, logits, (shapes[0], shapes[1]), uncertainty)
+        return cls(grid, adding, gap, turned, image, logits, (shapes[0], shapes[1]), uncertainty, fit.organ.holds_air)
 
     def sides(self) -> tuple["Neighbourhood", ...]:
         """This side, the point's; and the other if the point is so close that the error may be there."""

@@ -13,23 +13,34 @@ from scipy import ndimage
 from scipy.special import expit
 
 from lrsd.errors import ModelError
+from lrsd.geometry.regions import bounds, widened
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.predictors.perceptron import Perceptron
 from lrsd.predictors.prediction import MAX_LOGIT
 from lrsd.runtime.schema import record
 from lrsd.runtime.storage import Format
 from lrsd.tools.border.features import features_of, slope_at_point
+from lrsd.tools.border.geodesic import cheapest_path
 from lrsd.tools.border.neighbourhood import BOTH_SIDES_WITHIN_MM, CENTRE, HALF, Neighbourhood, radius, steps
 
 NETWORK_FILE = Path(__file__).with_name("clicks.lrsd")
 _FORMAT = Format("click model", Perceptron, ModelError, {Perceptron: record("Network", "weights biases")})
 _FAVOURS = (0.0, 1.5, 3.0, 6.0, 16.0)
 
-# In logits, and chosen with the simulated user in cross-validation.
+# In logits, and chosen with the simulated user on the Tr scans.
 _CAUTION = 0.3
 _CAUTION_PER_MM = 0.04
 _FAR_CAUTION = 0.3
 _MOST_CAUTION = 1.5
+_HEALTHY_LOGITS = 2.0
+_HEALTHY_WITHIN = 0.15
+"""A share of the organ's window, like `_VEIN_CONTRAST`."""
+_VEIN_LOGITS = 2.0
+_VEIN_CONTRAST = 0.17
+_PATH_FLOOR = 0.15
+"""What a step costs in a voxel that is sure to turn. In one that is sure to stay, it costs 1 more."""
+_MOST_PATH_VOXELS = 16
+"""A longer way to the border is straight."""
 _AGAIN_MM = 20.0
 _AGAIN_LOGITS = 0.6
 _THIN_MM = 5.0
@@ -69,7 +80,19 @@ def learned_logits(around: Neighbourhood, earlier: Sequence[Triple]) -> np.ndarr
     """The logits that each voxel turns, less what caution asks: too little costs a click, too much costs trust."""
     logits = np.full(around.grid.shape, -MAX_LOGIT, np.float32)
     logits.ravel()[around.free] = np.minimum(network().logits(features_of(around))[0], MAX_LOGIT)
-    logits -= _CAUTION + np.minimum(_CAUTION_PER_MM * around.detour, _MOST_CAUTION)
+    return _cautious(around, logits, earlier)
+
+
+def _cautious(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:
+    logits = logits - _CAUTION - np.minimum(_CAUTION_PER_MM * around.detour, _MOST_CAUTION)
+    if around.adding:
+        # Enhanced veins, such as the vena cava, are a little brighter than the organ, and seldom part of it.
+        aside = np.clip((around.detour - 0.7 * around.span) / 10, 0, 2)
+        logits -= (_VEIN_LOGITS + aside) * _vein_likeness(around, around.calm_image)
+    else:
+        # A click in a fissure or a vein looks like one at a leak's base, so the perceptron takes healthy organ too.
+        healthy = np.exp(-np.square(around.calm_image / _HEALTHY_WITHIN))
+        logits -= _HEALTHY_LOGITS * healthy * np.clip(around.gap / BOTH_SIDES_WITHIN_MM - 0.5, 0, 1)
     if around.gap > BOTH_SIDES_WITHIN_MM:
         # Users click where the error is worst, so the border seldom has to move further than it does there.
         logits -= _FAR_CAUTION + np.clip((around.depth - 0.85 * around.gap) / 3, 0, _MOST_CAUTION)
@@ -85,6 +108,11 @@ def learned_logits(around: Neighbourhood, earlier: Sequence[Triple]) -> np.ndarr
     return favoured
 
 
+def _vein_likeness(around: Neighbourhood, image: np.ndarray) -> np.ndarray:
+    """From 0 to 1. In a lung, what is a little brighter is ground glass, and no vein."""
+    return np.exp(-2 * np.square(image / _VEIN_CONTRAST - 1)) * (not around.holds_air)
+
+
 def _completed(around: Neighbourhood, logits: np.ndarray) -> np.ndarray:
     """Logits that take in the rest of a missed part, where the image leaves no doubt about its extent.
 
@@ -96,7 +124,10 @@ def _completed(around: Neighbourhood, logits: np.ndarray) -> np.ndarray:
     turning = _pieces_at((logits > 0) & ~around.across, around.distance < _NEXT_TO_MM)
     if not turning.any():
         return logits
-    alike = np.abs(around.calm_image - np.median(around.calm_image[turning])) < _ALIKE
+    level = np.median(around.calm_image[turning])
+    if _vein_likeness(around, level) > 0.5:
+        return logits
+    alike = np.abs(around.calm_image - level) < _ALIKE
     # Opened, since a rind of organ that the mask leaves out would lead everywhere.
     part = _pieces_at(ndimage.binary_opening(alike & ~around.across, np.ones((2, 2, 2))), turning)
     if part[radius() > HALF - 2].any() or np.sum(part & ~turning) > np.sum(part & turning):
@@ -117,15 +148,17 @@ def outgrows(around: Neighbourhood, logits: np.ndarray) -> bool:
     return bool(at_point[radius() > 0.75 * HALF].sum() * around.grid.voxel_ml > 1)
 
 
-def reaching(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple], passage_mm: float = 0.0) -> Refit:
+def reaching(
+    around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple], passage_mm: np.ndarray | None = None
+) -> Refit:
     """Turn the voxels that `logits` speak for and that hang together with the point, so that the border meets it.
 
-    Where they do not reach from the point to the border, the shortest way is favoured until they do. With
-    `passage_mm`, a way of about that radius is opened in any case.
+    Where they do not reach from the point to the border, the likeliest way is favoured until they do. With
+    `passage_mm`, a way of about those radii along the grid's axes is opened in any case.
     """
     logits = _restrained(around, _completed(around, logits), earlier)
-    way = _way_to_border(around, passage_mm)
-    for favour in _FAVOURS[-1:] if passage_mm else _FAVOURS:
+    way = _way_to_border(around, logits, passage_mm)
+    for favour in _FAVOURS[-1:] if passage_mm is not None else _FAVOURS:
         lead = _through_point(around, logits + favour * way)
         turning = _pieces_at((lead > 0) & ~around.across, radius() < 2)
         turning[CENTRE] = True
@@ -145,14 +178,29 @@ def beside(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple])
     return Refit.of(around, np.isin(pieces, near[clear[near]]), lead) if clear[near].any() else None
 
 
-def _way_to_border(around: Neighbourhood, least_radius_mm: float) -> np.ndarray:
-    """From 1 on the shortest line from the point to the border, to 0 outside a cone around it."""
-    line = np.array([index[CENTRE] - HALF for index in around.foot], np.float32)
-    share = np.clip(np.tensordot(line, steps(), 1) / (line @ line), 0, 1)
-    off_line = np.linalg.norm(steps() - line[:, None, None, None] * share, axis=0) * np.float32(around.voxel_mm)
+def _way_to_border(around: Neighbourhood, logits: np.ndarray, passage_mm: np.ndarray | None) -> np.ndarray:
+    """From 1 on the likeliest path from the point to the border, to 0 outside a cone around it.
+
+    The path follows a fissure or a vein, where a straight line would tunnel through the organ.
+    """
+    reach = min(int(1.5 * around.depth[CENTRE] / around.voxel_mm) + 4, _MOST_PATH_VOXELS)
+    line = np.array([index[CENTRE] - HALF for index in around.foot])
+    if np.abs(line).max() < reach:
+        box = (slice(HALF - reach, HALF + reach + 1),) * 3
+        path = cheapest_path(_PATH_FLOOR + expit(-logits[box]), (reach,) * 3, around.across[box]) + HALF - reach
+    else:
+        path = np.round(np.linspace(HALF, HALF + line, np.abs(line).max() + 1)).astype(int)
+    shares = np.full(around.grid.shape, -1, np.float32)
+    shares[tuple(path.T)] = np.linspace(0, 1, len(path))
+    box = widened(bounds(shares >= 0), 10, shares.shape)
+    radii = np.full(3, 1.2 * around.voxel_mm) if passage_mm is None else passage_mm
+    off_path, nearest = ndimage.distance_transform_edt(shares[box] < 0, around.voxel_mm / radii, return_indices=True)
     # Organs have narrow clefts, but no narrow spikes.
-    widening = min(around.gap, 12) * (0.4 if around.adding else 0.15)
-    return np.exp(-np.square(off_line / (max(1.2 * around.voxel_mm, least_radius_mm) + widening * share)))
+    widening = 0.4 * min(around.gap, 12) / radii.mean() if around.adding else 0.0
+    width = 1 + widening * shares[box][tuple(nearest)]
+    way = np.zeros_like(shares)
+    way[box] = np.exp(-np.square(off_path / width))
+    return way
 
 
 def _restrained(around: Neighbourhood, logits: np.ndarray, earlier: Sequence[Triple]) -> np.ndarray:

@@ -25,11 +25,15 @@ class LabelledResult(NamedTuple):
 
 
 def results_on(
-    split: Literal["Tr", "Ts"], dataset: Path, organ: str, model: ModelSource = None
+    split: Literal["Tr", "Ts"], dataset: Path, organ: str, model: ModelSource = None, stored: Path | None = None
 ) -> Iterator[LabelledResult]:
+    """A scan that has a result folder of its name in `stored` is not segmented again."""
     models = models_for(organ, model)
     for labelled in Cohort.find(dataset, [each.organ for each in models], split, None).scans:
-        yield from _rows(segment(labelled[0].read(), model=models), labelled)
+        if stored is not None and is_result(stored / labelled[0].name):
+            yield from _rows(read_result(stored / labelled[0].name), labelled)
+        else:
+            yield from _rows(segment(labelled[0].read(), model=models), labelled)
 
 
 def held_out_results(dataset: Path, organ: str, cache: Path) -> Iterator[LabelledResult]:

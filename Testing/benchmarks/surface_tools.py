@@ -65,11 +65,14 @@ class User:
         return partial(add_points, points=[self.errors.clicks[self.worst]])
 
     def drag(self):
-        """From the surface at the worst place, with a radius as large as the error."""
-        start, end, mm = (each[self.worst] for each in (self.errors.places, self.errors.clicks, self.errors.mm))
+        """From the surface at the worst place, with a radius as large as the error is wide halfway."""
+        start, end = self.errors.places[self.worst], self.errors.clicks[self.worst]
         vertices = self.mesh(self.case).vertices
         start = vertices[np.linalg.norm(vertices - start, axis=1).argmin()]
-        return partial(drag, start=start, end=end, radius_mm=max(mm, 5.0))
+        middle = (start + end) / 2
+        box = self.coarse.box(np.array([middle]), 50.0)
+        right = self.coarse.cropped(box).points(np.argwhere(self.inside[box] == self.wanted[box]))
+        return partial(drag, start=start, end=end, radius_mm=max(2 * np.linalg.norm(right - middle, axis=1).min(), 5))
 
     def redraw(self):
         """Along the true contour through the worst place's axial slice, for as long as the result's is wrong."""
@@ -195,7 +198,7 @@ def run(users):
         counts = f"{len(seconds)} | {np.isnan(mended).sum()} | {np.sum(spoiled > mended)}"
         volumes = f"{np.nansum(mended):.0f} | {np.nansum(spoiled):.0f}"
         print(f"| {name} | {counts} | {volumes} | {np.median(seconds):.2f}, {seconds.max():.2f} |")
-    print(f"\nA frame of a drag's preview with a radius of 40 mm: at most {1000 * max(frames):.0f} ms.")
+    print(f"\nA frame of a drag's preview with a radius of 40 mm: at most {1000 * max(frames):.1f} ms.")
 
 
 def main():

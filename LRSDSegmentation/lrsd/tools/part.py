@@ -40,7 +40,10 @@ _THREAD = 0.3
 """What hangs on by less than this share of it is no part of it."""
 _LARGEST_LEAK = 0.45
 """As a share of the target."""
+_EDGE_MM = 2.5
+_LINK_MM = 30.0
 _BALL_MM = 30.0
+_BUMP_WIDTH = 5.0
 
 
 def toggle_part(case: Case, point: ArrayLike, *, lesion: int | None = None) -> Edit:
@@ -67,9 +70,9 @@ def _turn(case: Case, point: ArrayLike, lesion: int | None, adding: bool | None)
         raise ResultError(f"The point {point_text(place)} is {where.format(target.name)}.")
     size_mm = 10 * volume_ml(target.region) ** (1 / 3)
     views = [_View(target, place, not inside, min(reach, reach * size_mm / 30)) for reach in _REACHES_MM]
-    ways = [(view, way) for way in (_View.behind_neck, _View.bump) for view in views]
+    ways = [(view, way) for way in (_View.like_tissue, _View.bump) for view in views]
     for view, way in ways:
-        if (part := way(view)) is not None and view.is_plausible(part):
+        if (part := view.attached(way(view))) is not None:
             action = f"Remove a part of {target.name}" if inside else f"Add a part to {target.name}"
             if (edit := target.edit(action, {"point": place}, view.turned(part))).changes:
                 return edit
@@ -98,26 +101,44 @@ class _View:
         return (resample(self.target.region, self.grid, fill=0.0).array > 0.5) != self.adding
 
     @cached_property
+    def image(self) -> np.ndarray:
+        """The CT less the target's own level, in widths of the organ's window. It is NaN beyond the stored CT."""
+        ct, (low, high) = self.target.case.ct, self.target.fit.organ.window
+        hu = smooth(resample(ct, self.grid, window=(low, high)), 1.5).array
+        stored = resample(ct.with_array(np.broadcast_to(np.uint8(1), ct.grid.shape)), self.grid, fill=0.0).array > 0
+        own = np.clip(np.median(values_in(ct, self.target.region)[::17]), low, high)
+        return np.where(stored, (hu - own) / (high - low), np.nan)
+
+    @cached_property
     def alike(self) -> np.ndarray:
         """What looks like the tissue at the click, on its side."""
-        ct, (low, high) = self.target.case.ct, self.target.fit.organ.window
-        hu = resample(ct, self.grid, window=(low, high))
-        within_ct = resample(ct.with_array(np.broadcast_to(np.uint8(1), ct.grid.shape)), self.grid, fill=0.0).array > 0
-        calm = smooth(hu, 1.5).array
         at_click = self.side & (squared_distances(self.grid, self.point) <= max(4.0, self.grid.spacing[0]) ** 2)
-        level = np.median(calm[at_click]) if at_click.any() else calm[_CLICK]
-        if self.adding:
-            return fill_holes(self.side & within_ct & (np.abs(calm - level) < _ALIKE * (high - low))) & self.side
-        own = np.clip(np.median(values_in(ct, self.target.region)[::17]), low, high)
-        if abs(level - own) < _DISTINCT * (high - low):
+        at_click[_CLICK] = True
+        level = np.nanmedian(self.image[at_click])
+        if not self.adding and abs(level) < _DISTINCT:
             return self.side
-        return fill_holes(self.side & (np.abs(calm - level) < np.abs(calm - own))) & self.side
+        limit = _ALIKE if self.adding else np.abs(self.image)
+        return fill_holes(self.side & (np.abs(self.image - level) < limit)) & self.side
 
-    def behind_neck(self) -> np.ndarray | None:
-        """The blob of like tissue at the click, parted from the rest at the thinnest neck that frees it."""
-        depth = ndimage.distance_transform_edt(self.alike)
-        around = squared_distances(self.grid, self.point) <= ((depth[_CLICK] + 1.5) * self.grid.spacing[0]) ** 2
-        heart = np.unravel_index(np.argmax(depth * around), depth.shape)
+    def like_tissue(self) -> np.ndarray | None:
+        """The blob of like tissue at the click."""
+        return self._blob(self.alike, np.inf)
+
+    def bump(self) -> np.ndarray | None:
+        """The like tissue at the click that a large ball, rolling on the click's side of the border, cannot reach."""
+        depth = ndimage.distance_transform_edt(self.side)
+        ball = min(_BALL_MM / self.grid.spacing[0], 0.7 * depth.max())
+        # An organ's thin lobes and edges are out of the ball's reach too, and would lead far from the click.
+        return self._blob(self.alike & (ndimage.distance_transform_edt(depth <= ball) > ball + 0.5), _BUMP_WIDTH)
+
+    def _blob(self, tissue: np.ndarray, widest: float) -> np.ndarray | None:
+        """The tissue at the click, parted from the rest at the thinnest neck that frees it.
+
+        It reaches no further from the click than `widest` times its depth there.
+        """
+        depth = ndimage.distance_transform_edt(tissue)
+        distance = np.sqrt(squared_distances(self.grid, self.point)) / self.grid.spacing[0]
+        heart = np.unravel_index(np.argmax(depth * (distance <= depth[_CLICK] + 1.5)), depth.shape)
         for neck in (1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.5, 8.0, 10.0, 12.0):
             if depth[heart] <= neck:
                 break
@@ -131,30 +152,33 @@ class _View:
             away, nearest = ndimage.distance_transform_edt(cores[box] == 0, return_indices=True)
             part = np.zeros_like(core)
             part[box] = self.alike[box] & core[box][tuple(nearest)] & (away <= 1.3 * neck + 1)
-            if self._fits(part, 0):
+            if self._fits(part, 0) and distance[part].max() <= widest * depth[heart]:
                 return part
         return None
 
-    def bump(self) -> np.ndarray | None:
-        """The like tissue at the click that a large ball, rolling on the click's side of the border, cannot reach."""
-        depth = ndimage.distance_transform_edt(self.side)
-        ball = min(_BALL_MM / self.grid.spacing[0], 0.7 * depth.max())
-        left = self.alike & (ndimage.distance_transform_edt(depth <= ball) > ball + 1)
-        # An organ's sharp edges are out of the ball's reach too, and would lead far from the click.
-        pieces, _ = ndimage.label(ndimage.binary_opening(left))
-        if not pieces[_CLICK]:
+    def attached(self, part: np.ndarray | None) -> np.ndarray | None:
+        """The part, if it holds the click and borders on the target. Missed tissue like the target's may link them."""
+        if part is None or not (grown := ndimage.binary_dilation(part, iterations=2))[_CLICK]:
             return None
-        return ndimage.binary_dilation(pieces == pieces[_CLICK], iterations=2, mask=self.alike)
-
-    def is_plausible(self, part: np.ndarray) -> bool:
-        """Whether it ends within the view, holds the click, and if it is to be added, touches the target."""
-        grown = ndimage.binary_dilation(part, iterations=2)
-        return bool(self._fits(part, 0) and grown[_CLICK] and (not self.adding or np.any(grown & ~self.side)))
+        if not self.adding or np.any(grown & ~self.side):
+            return part
+        healthy, steps = np.abs(self.image) < _ALIKE, int(_LINK_MM / self.grid.spacing[0])
+        from_part, from_target = (
+            ndimage.binary_dilation(each, iterations=steps, mask=healthy) for each in (grown, ~self.side)
+        )
+        if not np.any(from_part & ~self.side):
+            return None
+        return part | (from_part & from_target & self.side)
 
     def turned(self, part: np.ndarray) -> Volume:
         """The target's own voxels around the part, once that has changed sides."""
         box = widened(bounds(part), 5, part.shape)
         part, side, grid = part[box], self.side[box], self.grid.cropped(box)
+        if self.adding and (steps := int(_EDGE_MM / grid.spacing[0])):
+            # Like tissue ends short of a strong edge, whose middle is at half the contrast.
+            unlike = np.nan_to_num(np.abs(self.image[box] - np.nanmedian(self.image[box][part])), nan=1.0)
+            within_edge = side & (unlike < ndimage.maximum_filter(unlike, 5) / 2) & (unlike > _ALIKE)
+            part = ndimage.binary_dilation(part, iterations=steps, mask=within_edge)
         # The rind that a leak would leave, and the seam between a missed part and the target, go with it.
         rest = ndimage.binary_opening(np.pad(side & ~part, 2, "edge"), np.ones((3, 3, 3)))[2:-2, 2:-2, 2:-2]
         part = part | (side & ~rest & ndimage.binary_dilation(part, iterations=3))

@@ -13,6 +13,7 @@ from lrsd.errors import ResultError
 from lrsd.geometry.metrics import compare
 from lrsd.geometry.regions import same_region, volume_ml
 from lrsd.geometry.volume import Volume
+from lrsd.io.scan import Scan
 from lrsd.tools.border_points import add_points
 from lrsd.tools.cut import cut_by_curve, cut_by_plane
 from lrsd.tools.drag import Grab, drag
@@ -131,6 +132,15 @@ def test_a_plane_spares_the_other_pieces_that_it_passes_through_and_can_keep_the
     assert not whole(cut)[horns[1] & (GRID.points()[..., 1] > 42)].any()
     kept = after(cases[None], cut_by_plane, (30, 0, 0), (1, 0, 0), keep=(40, 0, 0))
     assert GRID.points(np.argwhere(whole(kept)))[:, 0].min() > 30
+
+
+def test_a_mass_on_a_missed_stalk_of_organ_is_added_with_it():
+    hu, mass = phantoms.scan().volume.array.copy(), ball(GRID, (0, 66, 0), 12)
+    hu[mm_to_line(GRID.points().reshape(-1, 3), (0, 38, 0), (0, 54, 0)).reshape(GRID.shape) < 7] = phantoms.ORGAN_HU
+    hu[mass] = 40
+    case = after(Case.of(Scan(Volume(hu, GRID)), [phantoms.fit()], "Stalk"), add_part, (0, 66, 0))
+    assert whole(case)[mass].mean() > 0.9
+    assert is_one_solid(case)
 
 
 def test_a_bump_with_no_neck_or_edge_is_removed(cases):

@@ -186,8 +186,8 @@ def _way_to_border(around: Neighbourhood, logits: np.ndarray, passage_mm: np.nda
     reach = min(int(1.5 * around.depth[CENTRE] / around.voxel_mm) + 4, _MOST_PATH_VOXELS)
     line = np.array([index[CENTRE] - HALF for index in around.foot])
     if np.abs(line).max() < reach:
-        box = (slice(HALF - reach, HALF + reach + 1),) * 3
-        path = cheapest_path(_PATH_FLOOR + expit(-logits[box]), (reach,) * 3, around.across[box]) + HALF - reach
+        near = (slice(HALF - reach, HALF + reach + 1),) * 3
+        path = cheapest_path(_PATH_FLOOR + expit(-logits[near]), (reach,) * 3, around.across[near]) + HALF - reach
     else:
         path = np.round(np.linspace(HALF, HALF + line, np.abs(line).max() + 1)).astype(int)
     shares = np.full(around.grid.shape, -1, np.float32)

@@ -26,6 +26,7 @@ def walk_through(clinician, window):
 
     clinician.press("endButton")
     clinician.ui.stepsSection.collapsed = True
+    window.views[1].renderer.GetActiveCamera().Dolly(0.85)
     clinician.key("n")
     save("inspect")
 

@@ -2,8 +2,8 @@
 
     python Testing/benchmarks/panel_speed.py SCAN [--organ "Both lungs"] [--slices 150] [--runs 50]
 
-Drawing the views is left out: the host has no graphics card. With --runs, Segment is pressed that many times more,
-and the memory of the worker and of the application is given.
+`panel_tools.py` times the tools. Drawing the views is left out: the host has no graphics card. With --runs, Segment is
+pressed that many times more, and the memory of the worker and of the application is given.
 """
 
 import argparse
@@ -54,17 +54,6 @@ def time_actions(clinician, folder):
     press("Next doubtful spot", "doubtfulSpotButton")
     clinician.press("doubtBox")
     vertices = clinician.case.surface().vertices
-    clinician.press("pointsButton")
-    for number, point in enumerate((vertices[vertices[:, 1].argmin()], vertices[vertices[:, 0].argmin()]), 1):
-        inwards = vertices.mean(axis=0) - point
-        with timed(clinician, f"Border point {number}"):
-            clinician.click_at(point + 8 * inwards / np.linalg.norm(inwards))
-    press("Undo", "undoButton")
-    if clinician.rows():
-        with timed(clinician, "Go to a candidate"):
-            clinician.pick_row(0)
-        press("Accept", "acceptButton")
-        clinician.choose("targetChoice", clinician.case.structures()[0].name)
     clinician.press("editorButton")
     grid = clinician.case.scan_grid.cropped(clinician.case.scan_grid.box(vertices[:1], 10))
     clinician.paint(clinician.session.result.organIds[0], Volume(np.ones(grid.shape, bool), grid), wait=False)

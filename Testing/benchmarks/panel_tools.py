@@ -112,15 +112,14 @@ class Walk:
             clinician.key("x", wait=False)
         ends = np.array([lesion.calipers.long.start, lesion.calipers.long.end])
         middle, half = ends.mean(axis=0), (ends[1] - ends[0]) / 2
-        clinician.key("z" * (len(clinician.case.log.done) - 1))
-        clinician.choose("targetChoice", f"Candidate {lesion.id}")
-        clinician.key("x")
-        self.use("addLesion", middle)
+        clinician.key("z" * len(clinician.case.log.done))
+        # Beside the candidate, since a click on it would only accept it.
+        self.use("addLesion", middle + half * (1 + 3 / np.linalg.norm(half)))
         clinician.key("z")
         self.use("diameter", *ends)
         self.use("refine", middle + half * (1 + 5 / np.linalg.norm(half)))
         self.use("points", middle - half * (1 + 4 / np.linalg.norm(half)), on=", on a lesion")
-        first = clinician.session.result.selection.lesion.id
+        first = clinician.session.result.selection.oneLesion().id
         self.use("split", middle - half / 2, middle + half / 2)
         self.picture("split")
         clinician.session.result.selection.chooseLesions([first, clinician.case.lesions()[-1].id])

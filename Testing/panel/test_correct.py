@@ -128,6 +128,7 @@ def test_doubt_colours_the_surface_and_the_button_goes_to_its_peak(phantom):
     peak = slicer.util.arrayFromModelPoints(model)[slicer.util.arrayFromModelPointData(model, "Uncertainty").argmax()]
     assert peak[0] < -40 and model.GetDisplayNode().GetScalarVisibility()
     assert not phantom.node.GetDisplayNode().GetVisibility3D()
+    assert phantom.ui.uncertaintyBar.visible and not slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode")
     phantom.press("doubtfulSpotButton")
     assert phantom.slice_point() == pytest.approx(phantom.case.doubtful_spots()[0].point, abs=0.01)
     phantom.press("doubtBox")

@@ -1,17 +1,16 @@
-"""The lesion map's colour bar. It is in the panel, since in a slice view it would lie over the anatomy."""
+"""A colour bar in the panel. In a view it would lie over the anatomy."""
 
 from collections.abc import Sequence
 
 import qt
-from slicer.i18n import tr as _
 
 from lrsd.geometry.volume import Triple
 
 
-def showColourBar(bar: qt.QWidget, stops: Sequence[float], colours: Sequence[Triple]) -> None:
-    """`bar` holds three labels in a row: the lowest value, the colours, and the highest value."""
+def showColourBar(bar: qt.QWidget, stops: Sequence[float], colours: Sequence[Triple], label: str) -> None:
+    """`bar` holds three labels in a row: the lowest value, the colours, and the highest value. `label` formats one."""
     low, gradient, high = (bar.layout().itemAt(index).widget() for index in range(3))
-    low.text, high.text = (_("{hu:+.0f} HU").format(hu=hu) for hu in (stops[0], stops[-1]))
+    low.text, high.text = (label.format(value=value) for value in (stops[0], stops[-1]))
     steps = ", ".join(
         f"stop:{(stop - stops[0]) / (stops[-1] - stops[0]):.3f} rgb{tuple(round(255 * part) for part in colour)}"
         for stop, colour in zip(stops, colours, strict=True)

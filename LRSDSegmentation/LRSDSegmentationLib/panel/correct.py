@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 
 from lrsd.case.structures import Structure
 from lrsd.geometry.volume import Triple
+from LRSDSegmentationLib.panel.colourBar import showColourBar
 from LRSDSegmentationLib.panel.keys import Keys
 from LRSDSegmentationLib.panel.section import EditingSection, Ui, showText
 from LRSDSegmentationLib.panel.toolButtons import fillMenu, fillRow
@@ -39,6 +40,7 @@ class CorrectSection(EditingSection):
         self.onClick(ui.redoButton, lambda: self.result.redo())
         self.onClick(ui.doubtBox, session.notify)
         self.onClick(ui.doubtfulSpotButton, self._nextSpot)
+        showColourBar(ui.uncertaintyBar, UncertaintySurface.stops, UncertaintySurface.colours, "{value:.0f}")
         keys.add("Z", ui.undoButton.click)
         keys.add("Y", ui.redoButton.click)
         keys.add("Esc", lambda: self.attempt(self._putDown), lambda: self._inHand is not None)
@@ -64,6 +66,7 @@ class CorrectSection(EditingSection):
                 self._uncertainty.show(result.case, result.parent, result.node)
             else:
                 self._uncertainty.clear()
+        ui.uncertaintyBar.visible = result is not None and ui.doubtBox.checked
         self._showTargets()
         self._showTool()
 

@@ -138,7 +138,7 @@ class InspectSection(EditingSection):
         ui.colourBar.visible = self._mapIsWanted
         if self._mapIsWanted:
             self._map.show(result.case, hu, result.parent, result.ensureVolume())
-            showColourBar(ui.colourBar, self._map.stops, self._map.colours)
+            showColourBar(ui.colourBar, self._map.stops, self._map.colours, _("{value:+.0f} HU"))
         else:
             self._map.clear()
 

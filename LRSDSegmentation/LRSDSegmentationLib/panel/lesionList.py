@@ -17,6 +17,7 @@ _SORT_KEYS: tuple[Callable[[Lesion], float], ...] = (
     lambda lesion: -1.0 if lesion.confidence is None else -lesion.confidence,
 )
 """For each column."""
+_WORD_COLUMNS = (0, 4)
 
 
 class LesionList:
@@ -28,7 +29,8 @@ class LesionList:
         self._sortedBy = 0
         header = table.horizontalHeader()
         header.setSectionResizeMode(qt.QHeaderView.Stretch)
-        header.setSectionResizeMode(0, qt.QHeaderView.ResizeToContents)
+        for column in _WORD_COLUMNS:
+            header.setSectionResizeMode(column, qt.QHeaderView.ResizeToContents)
         header.connect("sectionClicked(int)", self._sortBy)
         table.connect("itemSelectionChanged()", lambda: chosen(self._selected()))
         # A click on the selected row goes back to its lesion.
@@ -49,6 +51,7 @@ class LesionList:
             for row, lesion in enumerate(self.lesions):
                 if lesion.id in selected:
                     table.setRangeSelected(qt.QTableWidgetSelectionRange(row, 0, row, len(_SORT_KEYS) - 1), True)
+                    table.setCurrentCell(row, 0, qt.QItemSelectionModel.NoUpdate)  # where the cursor keys go on from
                     table.scrollToItem(table.item(row, 0))
         table.blockSignals(False)
 

@@ -85,6 +85,6 @@ class MeasureSection(Section):
         self.result.edit(lambda case: case.with_edit(mark_targets(case, numbers, is_target=wanted)))
 
     def _reset(self) -> None:
-        number = self.result.selection.lesion.id
+        number = self.result.selection.oneLesion().id
         self.result.edit(lambda case: case.with_edit(reset_calipers(case, number)))
         self._goTo(self.result.case.lesion(number))

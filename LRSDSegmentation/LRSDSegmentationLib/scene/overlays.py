@@ -1,6 +1,6 @@
 """What is drawn over a scan for a while. None of it is saved; `clear` takes each out of the scene."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -54,7 +54,7 @@ class Overlay:
         self._source = source
         return current
 
-    def _colour(self, stops: list[float], colours: list[Triple], hidden: float = 0.0) -> None:
+    def _colour(self, stops: Sequence[float], colours: Sequence[Triple], hidden: float = 0.0) -> None:
         """RGB `colours` at the values `stops`, and nothing for values nearer to zero than `hidden`."""
         if self._colours is None:
             self._colours = addScratchNode("vtkMRMLColorTableNode", self.node.GetName())
@@ -190,6 +190,8 @@ class CorrectedImage(Overlay):
 class UncertaintySurface(Overlay):
     """Takes the segmentation's place in the 3-D view."""
 
+    stops = (0.0, 0.4, 1.0)
+    colours = ((0.85, 0.85, 0.85), (1.0, 0.8, 0.1), (0.9, 0.0, 0.0))
     _covered: slicer.vtkMRMLSegmentationNode = None
 
     def clear(self) -> None:
@@ -213,25 +215,11 @@ class UncertaintySurface(Overlay):
         self.node.SetAndObservePolyData(mesh)
         if new:
             display = self.node.GetDisplayNode()
-            self._colour([0, 0.4, 1], [(0.85, 0.85, 0.85), (1, 0.8, 0.1), (0.9, 0, 0)])
+            self._colour(self.stops, self.colours)
             display.SetActiveScalar("Uncertainty", vtk.vtkAssignAttribute.POINT_DATA)
             display.SetScalarRangeFlag(display.UseManualScalarRange)
             display.SetScalarRange(0, 1)
             display.SetScalarVisibility(True)
-            self._addLegend()
-
-    def _addLegend(self) -> None:
-        """In a corner of the 3-D view, the only one that shows this model."""
-        legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(self.node)
-        legend.SetSaveWithScene(False)
-        legend.SetTitleText(_("Uncertainty"))
-        legend.SetLabelFormat("%.1f")
-        legend.SetNumberOfLabels(3)
-        legend.SetSize(0.12, 0.35)
-        legend.SetPosition(0.96, 0.03)
-        legend.GetTitleTextProperty().SetFontSize(12)
-        legend.GetLabelTextProperty().SetFontSize(12)
-        legend.SetVisibility(True)
 
 
 def uncover(segmentation: slicer.vtkMRMLSegmentationNode) -> None:

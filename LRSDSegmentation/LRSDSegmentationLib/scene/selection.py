@@ -34,8 +34,7 @@ class Selection:
         listed = {lesion.id: lesion for lesion in self._case().lesions()}
         return [listed[number] for number in self._numbers if number in listed]
 
-    @property
-    def lesion(self) -> Lesion:
+    def oneLesion(self) -> Lesion:
         """For a tool that needs exactly one."""
         if len(lesions := self.lesions) != 1:
             raise ResultError(_("Select one lesion in the list first."))
@@ -46,7 +45,7 @@ class Selection:
         """The one that is chosen. A candidate is given as the lesion that it would be."""
         case = self._case()
         if self.lesions:
-            lesion = self.lesion
+            lesion = self.oneLesion()
             return lesion_structure(lesion.id, lesion.region, case.fits[lesion.value - 1].organ)
         structures = case.structures()
         return next((each for each in structures if each.id == self._structureId), structures[0])

@@ -18,7 +18,7 @@ class RefineLesion(SketchTool):
     needsLesion = True
 
     def edit(self, case: Case, points: np.ndarray) -> Edit:
-        lesion, point = self.result.selection.lesion, triple(points[0])
+        lesion, point = self.result.selection.oneLesion(), triple(points[0])
         if lesion.region.grid.contains(point) and value_at(lesion.region, point):
             return refine_lesion(case, lesion.id, outside=[point])
         return refine_lesion(case, lesion.id, inside=[point])

@@ -17,4 +17,4 @@ class SplitLesion(SketchTool):
     shape, needsLesion = LINE, True
 
     def edit(self, case: Case, points: np.ndarray) -> Edit:
-        return split_lesion(case, self.result.selection.lesion.id, points)
+        return split_lesion(case, self.result.selection.oneLesion().id, points)

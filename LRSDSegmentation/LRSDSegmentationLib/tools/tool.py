@@ -128,8 +128,8 @@ class SketchTool(Tool):
         return self._pointer.clicked
 
     def takeUp(self) -> None:
-        if self.needsLesion and len(self.result.selection.lesions) != 1:
-            raise ResultError(_("Select one lesion in the list first."))
+        if self.needsLesion:
+            self.result.selection.oneLesion()
         self._sketch.start(self.result.parent, self.shape)
 
     def putDown(self) -> None:

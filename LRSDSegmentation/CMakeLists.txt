@@ -9,10 +9,13 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/packages.py
   LRSDSegmentationLib/panel/__init__.py
   LRSDSegmentationLib/panel/advanced.py
+  LRSDSegmentationLib/panel/caseList.py
+  LRSDSegmentationLib/panel/cohorts.py
   LRSDSegmentationLib/panel/colourBar.py
   LRSDSegmentationLib/panel/correct.py
   LRSDSegmentationLib/panel/couinaud.py
   LRSDSegmentationLib/panel/followUp.py
+  LRSDSegmentationLib/panel/fromMask.py
   LRSDSegmentationLib/panel/inspection.py
   LRSDSegmentationLib/panel/keys.py
   LRSDSegmentationLib/panel/lesionList.py
@@ -32,6 +35,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/scene/exitPrompt.py
   LRSDSegmentationLib/scene/foreground.py
   LRSDSegmentationLib/scene/geometry.py
+  LRSDSegmentationLib/scene/givenMask.py
   LRSDSegmentationLib/scene/loading.py
   LRSDSegmentationLib/scene/meshes.py
   LRSDSegmentationLib/scene/nodes.py
@@ -157,10 +161,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/batch_folder/__init__.py
   lrsd/export/batch_folder/ledger.py
   lrsd/export/batch_folder/listing.py
+  lrsd/export/batch_folder/reviewing.py
   lrsd/export/batch_folder/sheet.py
   lrsd/export/couinaud_tables.py
   lrsd/export/dicom_seg.py
   lrsd/export/dicom_source.py
+  lrsd/export/drawing.py
   lrsd/export/folder.py
   lrsd/export/follow_up/__init__.py
   lrsd/export/follow_up/folder.py
@@ -169,6 +175,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/follow_up/tables.py
   lrsd/export/hand_edits.py
   lrsd/export/html_report.py
+  lrsd/export/key_images.py
   lrsd/export/markup.py
   lrsd/export/nifti_files.py
   lrsd/export/pictures.py
@@ -177,6 +184,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/export/segmentation_file.py
   lrsd/export/surface_files.py
   lrsd/export/terminology.py
+  lrsd/export/three_d.py
   lrsd/geometry/__init__.py
   lrsd/geometry/alignment.py
   lrsd/geometry/calipers.py
@@ -385,8 +393,10 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/refine.svg
   Resources/Icons/smooth.svg
   Resources/Icons/split.svg
+  Resources/UI/Cohort.ui
   Resources/UI/Couinaud.ui
   Resources/UI/FollowUp.ui
+  Resources/UI/FromMask.ui
   Resources/UI/LRSDSegmentation.ui
   Resources/UI/Measure.ui
   lrsd/couinaud/couinaud.lrsd

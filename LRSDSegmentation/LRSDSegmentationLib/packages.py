@@ -16,6 +16,9 @@ REGISTRATION = ["itk-elastix>=0.21"]
 TRAINING = [*REGISTRATION, "nibabel>=5.2", "pydicom>=3.0", "scikit-learn>=1.7", "threadpoolctl>=3.1"]
 FILES = ["matplotlib>=3.9", "nibabel>=5.2"]
 """For result folders and reports."""
+BATCH = [*FILES, "pydicom>=3.0", "threadpoolctl>=3.1"]
+RTSTRUCT = ["contourpy>=1.2", "pydicom>=3.0"]
+DICOM_SEG = ["highdicom>=0.28", "pydicom>=3.0"]
 
 
 def neededFor(settings: Settings) -> list[str]:

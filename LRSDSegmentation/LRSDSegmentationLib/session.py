@@ -211,7 +211,9 @@ class Session(slicer.util.VTKObservationMixin):
 
     def _finish(self, run: Run, case: Case) -> None:
         run.clearViews()
-        if run.result is None or self._results.get(run.result.node) is None:
+        if not run.steps:  # it began from a given mask
+            run.result = self.open(case, run.volume)
+        elif run.result is None or self._results.get(run.result.node) is None:
             run.result = self._add(Result.create(case, run.volume, run.parent))
         else:
             run.result.edit(lambda edited: edited.with_fits(checkedScanOf(run.volume), case.fits))

@@ -1,5 +1,6 @@
 """One scan, from its file to a corrected and approved result. Every front end goes through these functions."""
 
+import datetime
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -158,9 +159,11 @@ def correct(folder: str | Path, points: Iterable[ArrayLike], *, lesion: int | No
     return update_result(folder, lambda case: case.with_edit(add_points(case, points, lesion=lesion)))
 
 
-def approve(folder: str | Path, status: Status = "approved") -> Case:
-    """Mark a result folder as "approved", or else as "flagged" or "unreviewed"."""
-    return update_result(folder, lambda case: case.with_status(status))
+def approve(
+    folder: str | Path, status: Status = "approved", *, reviewer: str = "", date: datetime.date | str | None = None
+) -> Case:
+    """Mark a result folder as "approved", or else as "flagged" or "unreviewed". The report names the reviewer."""
+    return update_result(folder, lambda case: case.with_status(status, reviewer=reviewer, date=date))
 
 
 def undo(folder: str | Path) -> Case:

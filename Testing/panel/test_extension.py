@@ -91,8 +91,9 @@ def test_the_addresses_are_plain_text_under_the_index_entrys_and_name_pictures_t
 def test_the_packages_that_the_panel_installs_are_the_engines(host):
     from LRSDSegmentationLib import packages
 
-    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert {*packages.TRAINING, *packages.FILES} <= set(required)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = {*project["dependencies"], *project["optional-dependencies"]["dicom-seg"]}
+    assert {*packages.TRAINING, *packages.FILES, *packages.BATCH, *packages.RTSTRUCT, *packages.DICOM_SEG} <= required
 
 
 def test_every_control_has_a_tooltip_and_every_label_that_code_fills_is_plain_text():

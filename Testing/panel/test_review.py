@@ -3,14 +3,17 @@
 import json
 import shutil
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
+import pydicom
 import pytest
 import slicer
 
 from lrsd.export.folder import read_result, update_result, write_result
 from lrsd.geometry.volume import Volume
 from support import phantoms
+from support.dicom import write_series
 from support.scans import reordered
 
 STATUS = slicer.vtkSlicerSegmentationsModuleLogic
@@ -39,7 +42,9 @@ def saved(tmp_path_factory):
 
 
 @pytest.fixture
-def cohort(saved, tmp_path):
+def cohort(clinician, saved, tmp_path):
+    clinician.ui.cohortSection.collapsed = False
+    clinician.host.qt.processEvents()
     return shutil.copytree(saved, tmp_path / "cohort")
 
 
@@ -86,6 +91,42 @@ def test_a_folder_an_stl_and_a_report_are_saved_and_a_label_stays_text(phantom, 
     assert (tmp_path / "liver.stl").read_bytes() == (folder / "surface.stl").read_bytes()
     assert "&lt;b&gt;x" in (tmp_path / "<i>.html").read_text()
     assert phantom.ui.reviewMessage.text.endswith("<i>.html")
+
+
+def test_the_reviewer_and_the_date_go_with_the_approval_and_not_to_another_persons(phantom, tmp_path):
+    phantom.press("approveButton")
+    phantom.type("reviewerEdit", "R. <i>")
+    phantom.type("reviewDateEdit", "4 May")
+    assert "YYYY-MM-DD" in phantom.ui.reviewMessage.text
+    phantom.type("reviewDateEdit", "2026-05-04")
+    assert phantom.ui.statusLabel.text == "Approved, R. <i>, 2026-05-04"
+    phantom.session.open(phantoms.case().with_status("flagged", reviewer="First"), phantom.session.volume)
+    phantom.type("reviewerEdit", "Second")
+    assert phantom.ui.statusLabel.text == "Flagged, First"
+    phantom.type("reviewDateEdit", "")
+    phantom.press("approveButton")
+    assert phantom.ui.statusLabel.text == "Approved, Second"
+    phantom.type("reviewerEdit", "")
+
+
+def test_both_dicom_files_are_saved_from_the_database_or_from_a_chosen_slice(clinician, tmp_path, monkeypatch):
+    scan = phantoms.scan(phantoms.COARSE).volume
+    slices = sorted(write_series(scan, tmp_path / "ct").iterdir())
+    volume = clinician.load(scan)
+    clinician.session.open(phantoms.case(grid=phantoms.COARSE, spacing=4.0), volume)
+    clinician.wait()
+    other = write_series(scan.with_array(scan.array + 1), tmp_path / "other")
+    clinician.press("saveRtstructButton", other / "003.dcm", tmp_path / "rt.dcm")
+    assert "another scan" in clinician.ui.reviewMessage.text
+    clinician.press("saveRtstructButton", slices[3], tmp_path / "rt.dcm")
+    assert "patient's name" in clinician.ui.reviewMessage.text
+
+    database = SimpleNamespace(fileForInstance=lambda uid: str(slices[int(uid)]))
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    volume.SetAttribute("DICOM.instanceUIDs", " ".join(map(str, range(len(slices)))))
+    clinician.press("saveSegButton", tmp_path / "seg.dcm")
+    assert pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence[0].ROIName == "Liver"
+    assert pydicom.dcmread(tmp_path / "seg.dcm").SegmentSequence[0].SegmentLabel == "Liver"
 
 
 def test_a_saved_result_is_replaced_only_with_consent(phantom, cohort):
@@ -196,7 +237,7 @@ def test_a_cohort_case_is_saved_when_the_module_is_left_or_the_scene_closes(clin
     clinician.slide("thresholdSlider", 40)
     slicer.mrmlScene.RemoveNode(clinician.node)
     clinician.press("nextCaseButton")
-    assert "not saved: A good one" in clinician.ui.reviewMessage.text
+    assert "not saved: A good one" in clinician.ui.cohortMessage.text
 
 
 def test_a_cohort_case_that_was_changed_elsewhere_is_not_saved_over(clinician, cohort):
@@ -204,7 +245,7 @@ def test_a_cohort_case_that_was_changed_elsewhere_is_not_saved_over(clinician, c
     update_result(cohort / "b", lambda case: case.with_status("flagged"))
     clinician.slide("thresholdSlider", 50)
     clinician.press("nextCaseButton")
-    assert "changed elsewhere" in clinician.ui.reviewMessage.text
+    assert "changed elsewhere" in clinician.ui.cohortMessage.text
     assert (read_result(cohort / "b").status, clinician.case.threshold_hu) == ("flagged", 50)
 
 

@@ -5,9 +5,11 @@ import slicer
 from lrsd.errors import LrsdError
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.panel.advanced import AdvancedSection
+from LRSDSegmentationLib.panel.cohorts import CohortSection
 from LRSDSegmentationLib.panel.correct import CorrectSection
 from LRSDSegmentationLib.panel.couinaud import CouinaudSection
 from LRSDSegmentationLib.panel.followUp import FollowUpSection
+from LRSDSegmentationLib.panel.fromMask import FromMaskSection
 from LRSDSegmentationLib.panel.inspection import InspectSection
 from LRSDSegmentationLib.panel.keys import Keys
 from LRSDSegmentationLib.panel.measure import MeasureSection
@@ -35,7 +37,9 @@ class Panel(slicer.util.VTKObservationMixin):
             CouinaudSection(ui, session),
             self._review,
         )
-        self._sections = (self.segment, StepsSection(ui, session), *self._ofResult, advanced, self.training)
+        self.cohorts = CohortSection(ui, session, self.keys, self._review, advanced.choices)
+        starting = FromMaskSection(ui, session, advanced.choices), self.segment, StepsSection(ui, session)
+        self._sections = (*starting, *self._ofResult, self.cohorts, advanced, self.training)
         self._shown: Result | None = None
         self._afterModeChange = Later(self._refresh)
         session.listeners.append(self._refresh)
@@ -56,13 +60,14 @@ class Panel(slicer.util.VTKObservationMixin):
         """Other modules get the views as they were, with the segmentation alone."""
         self.session.inView = False
         self.keys.setEnabled(False)
-        self._review.saveCohort()
+        self.cohorts.saveAll()
         self.removeObservers()
         for section in self._sections:
             section.leave()
 
     def close(self) -> None:
         self.exit()
+        self.cohorts.close()
         self.training.worker.stop()
         self.session.close()
 

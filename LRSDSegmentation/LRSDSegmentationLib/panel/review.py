@@ -1,8 +1,7 @@
-"""Review: the figures, approval, files in and out, and the walk through a cohort."""
+"""Review: the figures, approval, and files in and out."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -11,25 +10,29 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+import lrsd
 from lrsd.case.case import Case
-from lrsd.case.edits import Status
+from lrsd.case.edits import Review, Status
 from lrsd.case.measurements import Measurement
-from lrsd.errors import LrsdError
 from lrsd.export import folder as files
 from lrsd.export.batch_folder.listing import read_entry
 from lrsd.export.batch_folder.sheet import refresh_summary
 from LRSDSegmentationLib import packages
-from LRSDSegmentationLib.cohort import Cohort
 from LRSDSegmentationLib.panel.section import Section, Ui, choosePath, showText, waitCursor
+from LRSDSegmentationLib.scene.scans import dicomFileOf
 from LRSDSegmentationLib.session import Session
 
 
 class ReviewSection(Section):
     def __init__(self, ui: Ui, session: Session) -> None:
         super().__init__(ui, session, ui.reviewMessage)
-        self._cohort: Cohort | None = None
-        session.beforeSceneCloses.append(self.saveCohort)
-        ui.labelEdit.connect("editingFinished()", lambda: self.attempt(self._rename))
+        self._marked: Review | None = None
+        """The latest review that was given here."""
+        self._boxes = ui.labelEdit, ui.reviewerEdit, ui.reviewDateEdit
+        for edit in self._boxes:
+            edit.connect("editingFinished()", self._afterTyping)
+            # Or the panel's keys would go on being typed into it.
+            edit.connect("returnPressed()", _releaseKeyboard)
         self.onClick(ui.approveButton, partial(self._mark, "approved"))
         self.onClick(ui.flagButton, partial(self._mark, "flagged"))
         self.onClick(ui.saveFolderButton, self._saveFolder)
@@ -38,12 +41,11 @@ class ReviewSection(Section):
             ui.saveReportButton, lambda: self._saveFile(files.write_html_report, "html", _("Report"), packages.FILES)
         )
         self.onClick(ui.openFolderButton, self._openFolder)
-        self.onClick(ui.openCohortButton, self._openCohort)
-        self.onClick(ui.previousCaseButton, partial(self._turn, -1))
-        self.onClick(ui.nextCaseButton, partial(self._turn, 1))
+        self.onClick(ui.saveSegButton, lambda: self._saveDicom("export_dicom_seg", "SEG", packages.DICOM_SEG))
+        self.onClick(ui.saveRtstructButton, lambda: self._saveDicom("export_rtstruct", "RTSTRUCT", packages.RTSTRUCT))
 
     def refresh(self) -> None:
-        ui, result, cohort = self.ui, self.session.result, self._cohort
+        ui, result = self.ui, self.session.result
         for widget in (
             ui.labelEdit,
             ui.approveButton,
@@ -51,10 +53,11 @@ class ReviewSection(Section):
             ui.saveFolderButton,
             ui.saveStlButton,
             ui.saveReportButton,
+            ui.saveSegButton,
+            ui.saveRtstructButton,
         ):
             widget.enabled = result is not None
-        for widget in (ui.openFolderButton, ui.openCohortButton, ui.cohortBar):
-            widget.enabled = not self.session.worker.busy
+        ui.openFolderButton.enabled = not self.session.worker.busy
         status = None if result is None else result.case.status
         ui.approveButton.checked, ui.flagButton.checked = status == "approved", status == "flagged"
         words = {
@@ -62,55 +65,55 @@ class ReviewSection(Section):
             "flagged": (_("Flagged"), "warning"),
             "unreviewed": (_("Not reviewed"), ""),
         }
-        showText(ui.statusLabel, *(("", "") if status is None else words[status]))
+        text, mood = ("", "") if status is None else words[status]
+        signed = (
+            () if result is None else (result.case.corrections.review.reviewer, result.case.corrections.review.date)
+        )
+        showText(ui.statusLabel, ", ".join(filter(None, (text, *signed))), mood)
         if not ui.labelEdit.modified:
             ui.labelEdit.text = "" if result is None else result.case.label
         showText(ui.measurementsLabel, "" if result is None else "\n".join(map(_figures, result.case.measurements())))
-        ui.cohortBar.visible = cohort is not None
-        if cohort is not None:
-            ui.cohortLabel.text = _("Case {number} of {count}").format(
-                number=cohort.index + 1, count=len(cohort.folders)
-            )
-            ui.previousCaseButton.enabled = cohort.index > 0
-            ui.nextCaseButton.text = _("Next case") if cohort.index + 1 < len(cohort.folders) else _("Finish")
 
     def leave(self) -> None:
-        self.ui.labelEdit.modified = False
+        for edit in self._boxes:
+            edit.modified = False
 
-    def saveCohort(self) -> None:
-        """For when the user turns elsewhere. A failure goes to the session's notice, which outlasts the result."""
-        if self._cohort is None:
-            return
-        try:
-            with waitCursor():
-                self._rename()
-                self._cohort.save()
-        except (LrsdError, OSError) as error:
-            self.session.notice, self.session.failed = str(error), True
+    def takeTyping(self) -> None:
+        """A name or date that is typed after approving or flagging goes to that review, and never to an earlier one."""
+        ui, result = self.ui, self.session.result
+        renamed, signed = ui.labelEdit.modified, ui.reviewerEdit.modified or ui.reviewDateEdit.modified
+        self.leave()
+        if result is not None and renamed:
+            result.edit(lambda case: case.with_label(ui.labelEdit.text))
+        if result is not None and signed and result.case.corrections.review is self._marked:
+            self.setStatus(result.case.status)
 
-    def _rename(self) -> None:
-        if self.ui.labelEdit.modified and self.session.result is not None:
-            self.ui.labelEdit.modified = False
-            self.result.edit(lambda case: case.with_label(self.ui.labelEdit.text))
-
-    def _mark(self, status: Status) -> None:
-        self._rename()
-        wanted: Status = "unreviewed" if self.result.case.status == status else status
-        if wanted == "approved" and not _mayApprove(self._current()):
-            return
-        self.result.edit(lambda case: case.with_status(wanted))
-        if self._cohort is not None and self._cohort.result is self.result:
-            with waitCursor():
-                self._cohort.save()
-
-    def _current(self) -> Case:
-        self._rename()
+    def current(self) -> Case:
+        self.takeTyping()
         self.result.takeInPainting()
         return self.result.case
 
+    def setStatus(self, status: Status) -> None:
+        reviewer, date = (
+            ("", "") if status == "unreviewed" else (self.ui.reviewerEdit.text, self.ui.reviewDateEdit.text)
+        )
+        self.result.edit(lambda case: case.with_status(status, reviewer=reviewer, date=date))
+        self._marked = self.result.case.corrections.review
+
+    def _afterTyping(self) -> None:
+        """Return is told twice, and the second time must not clear a refusal."""
+        if any(edit.modified for edit in self._boxes):
+            self.attempt(self.takeTyping)
+
+    def _mark(self, status: Status) -> None:
+        case = self.current()
+        wanted: Status = "unreviewed" if case.status == status else status
+        if wanted != "approved" or mayApprove(case):
+            self.setStatus(wanted)
+
     def _saveFolder(self) -> None:
         packages.ensure(packages.FILES)
-        case = self._current()
+        case = self.current()
         folder = choosePath(qt.QFileDialog.getExistingDirectory, _("Save the result in"))
         if folder is None:
             return
@@ -128,7 +131,7 @@ class ReviewSection(Section):
 
     def _saveFile(self, write: Callable[[Case, Path], None], suffix: str, kind: str, needs: list[str]) -> None:
         packages.ensure(needs)
-        case = self._current()
+        case = self.current()
         path = choosePath(qt.QFileDialog.getSaveFileName, kind, f"{_fileName(case)}.{suffix}", f"{kind} (*.{suffix})")
         if path is not None:
             with waitCursor():
@@ -141,50 +144,34 @@ class ReviewSection(Section):
             with waitCursor():
                 self.session.open(files.read_result(folder), self.session.volume)
 
-    def _openCohort(self) -> None:
-        packages.ensure(packages.FILES)
-        if (folder := choosePath(qt.QFileDialog.getExistingDirectory, _("Open a folder of results"))) is not None:
+    def _saveDicom(self, export: str, kind: str, needs: list[str]) -> None:
+        """`export` names the engine's function, which cannot be imported until its packages are there."""
+        packages.ensure(needs)
+        case = self.current()
+        source = dicomFileOf(self.result.volume) or choosePath(
+            qt.QFileDialog.getOpenFileName, _("Choose any slice of the CT's DICOM series, or its zip")
+        )
+        caption = _("Save the DICOM {kind} as").format(kind=kind)
+        name = f"{_fileName(case)} {kind}.dcm"
+        path = source and choosePath(qt.QFileDialog.getSaveFileName, caption, name, "DICOM (*.dcm)")
+        if path is not None:
             with waitCursor():
-                cohort = Cohort(self.session, folder)
-                with self._leavingCase():
-                    if self._cohort is not None:
-                        self._cohort.close()
-                    self._cohort = cohort
-                    cohort.goTo(0)
-
-    def _turn(self, by: int) -> None:
-        self._rename()
-        cohort = self._cohort
-        assert cohort is not None
-        with waitCursor(), self._leavingCase() as notes:
-            if cohort.index + by < len(cohort.folders):
-                cohort.goTo(cohort.index + by)
-                return
-            cohort.close()
-            self._cohort = None
-            notes.append(_("That was the last case."))
-            if cohort.unsaved:
-                notes.append(_("Changes to these were not saved: {cases}.").format(cases=", ".join(cohort.unsaved)))
-            else:
-                notes.append(_("All changes are saved."))
-
-    @contextmanager
-    def _leavingCase(self) -> Iterator[list[str]]:
-        """Afterwards, say the notes that were added to the list."""
-        notes: list[str] = []
-        yield notes
-        # Turning to another result clears the message, so that comes first.
-        self.session.notify()
-        self.say("\n".join(notes))
+                getattr(lrsd, export)(case, source, path)
+            self.say(_("Saved to {path}. It holds the patient's name and ID.").format(path=path))
 
 
-def _mayApprove(case: Case) -> bool:
+def _releaseKeyboard() -> None:
+    if (focused := qt.QApplication.focusWidget()) is not None:
+        focused.clearFocus()
+
+
+def mayApprove(case: Case, remark: str = "") -> bool:
     undecided = sum(organ.candidate_count for organ in case.measurements())
     question = _(
         "{count} lesion candidate(s) are neither accepted nor rejected, so the burden will be reported as not "
         "assessed. Approve the outline all the same?"
     )
-    return not undecided or slicer.util.confirmOkCancelDisplay(question.format(count=undecided))
+    return not undecided or slicer.util.confirmOkCancelDisplay(f"{question.format(count=undecided)} {remark}".strip())
 
 
 def _folderFor(case: Case, chosen: Path) -> Path:

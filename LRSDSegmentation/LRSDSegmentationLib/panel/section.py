@@ -22,11 +22,11 @@ _MOST_CHANGES = 3
 _COLOURS = {"good": "#d5efd5", "warning": "#ffe9b3", "error": "#fbd5d5"}
 
 
-def addSections(ui: Ui, fileName: str) -> qt.QWidget:
-    """Put the widget of a further .ui file above Review, and add its controls to `ui`."""
+def addSections(ui: Ui, fileName: str, above: str = "reviewSection") -> qt.QWidget:
+    """Put the widget of a further .ui file above the section of that name, and add its controls to `ui`."""
     widget = slicer.util.loadUI(str(Path(__file__).parents[2] / "Resources" / "UI" / fileName))
     layout = ui.reviewSection.parent().layout()
-    layout.insertWidget(layout.indexOf(ui.reviewSection), widget)
+    layout.insertWidget(layout.indexOf(getattr(ui, above)), widget)
     ui.__dict__.update(vars(slicer.util.childWidgetVariables(widget)))
     return widget
 

@@ -1,5 +1,7 @@
 """A volume node as the engine's scan, whatever transform it is under."""
 
+from pathlib import Path
+
 import numpy as np
 import slicer
 import vtk
@@ -62,6 +64,13 @@ def scanOf(node: slicer.vtkMRMLScalarVolumeNode | None) -> Scan:
 def checkedScanOf(node: slicer.vtkMRMLScalarVolumeNode) -> Scan:
     scan = scanOf(node)
     return scan.checked(scan.volume.grid.spacing)
+
+
+def dicomFileOf(node: slicer.vtkMRMLScalarVolumeNode | None) -> Path | None:
+    """A slice of the series that the node was loaded from, if Slicer's database has it, with all others beside it."""
+    uids = ((node and node.GetAttribute("DICOM.instanceUIDs")) or "").split()
+    files = [Path(slicer.dicomDatabase.fileForInstance(uid)) for uid in uids]
+    return files[0] if len({file.parent for file in files}) == 1 and files[0].is_file() else None
 
 
 def needsVoxelSize(node: slicer.vtkMRMLScalarVolumeNode | None) -> bool:

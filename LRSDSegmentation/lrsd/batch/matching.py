@@ -9,7 +9,7 @@ from glob import escape
 from pathlib import Path
 
 from lrsd.batch.naming import Source
-from lrsd.export.batch_folder.ledger import LEDGER, SHEET, TABLE, Item, Ledger
+from lrsd.export.batch_folder.ledger import LEDGER, LESION_TABLE, SHEET, TABLE, Item, Ledger
 from lrsd.export.batch_folder.listing import Entry, read_entry
 from lrsd.export.folder import is_result
 from lrsd.io.naming import case_label, is_code, unused_name
@@ -40,7 +40,7 @@ def match_results(ledger: Ledger, sources: Sequence[Source], output: Path, ident
     earlier = {item.folder: item for item in ledger.items.values()}
     unclaimed = free.keys() - folders.values()
     superseded = {name: found for name, found in ledger.superseded.items() if name in unclaimed}
-    taken = {name.casefold() for name in (LEDGER, TABLE, SHEET, *results)}
+    taken = {name.casefold() for name in (LEDGER, TABLE, LESION_TABLE, SHEET, *results)}
     for source in changed:
         former, refusal = own[source.key], read.get(source, ("", None))[1]
         is_replaced = former is not None and former.folder in unclaimed

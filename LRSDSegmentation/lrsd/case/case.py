@@ -1,5 +1,6 @@
 """One scan's result, as the panel, the command line and Python all work on it."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -223,8 +224,8 @@ class Case:
         """Accept a lesion as the non-zero voxels of `mask`. The organ grows to hold them; with none, it is rejected."""
         return self.with_edit(lesion_outline.paint_lesion(self, lesion_id, mask))
 
-    def with_status(self, status: Status) -> "Case":
-        return self.with_edit(review.set_status(self, status))
+    def with_status(self, status: Status, *, reviewer: str = "", date: datetime.date | str | None = None) -> "Case":
+        return self.with_edit(review.set_status(self, status, reviewer, date))
 
     def with_label(self, label: str) -> "Case":
         """Rename the case. Approval stands."""

@@ -28,6 +28,7 @@ from lrsd.geometry.regions import hull, intersects, reframe, same_region, stamp,
 from lrsd.geometry.volume import Grid, Triple, Volume
 
 _Part = TypeVar("_Part", Paint, LesionOutline)
+_UNREVIEWED = Review("unreviewed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Corrections:
     label: str
     threshold_hu: float | None = None
     """None until the user sets one."""
-    status: Status = "unreviewed"
+    review: Review = _UNREVIEWED
     points: tuple[Triple, ...] = ()
     """In the user's order."""
     moves: tuple[Click | Reshape, ...] = ()
@@ -57,6 +58,10 @@ class Corrections:
     @property
     def reshapes(self) -> tuple[Reshape, ...]:
         return tuple(move for move in self.moves if isinstance(move, Reshape))
+
+    @property
+    def status(self) -> Status:
+        return self.review.status
 
     @property
     def accepted(self) -> tuple[LesionOutline, ...]:
@@ -89,7 +94,7 @@ class Corrections:
             corrections = corrections._changed(change)
             # Here, so that no tool can forget it.
             if corrections.status == "approved" and not isinstance(change, Review | Label):
-                corrections = replace(corrections, status="unreviewed")
+                corrections = replace(corrections, review=_UNREVIEWED)
         return (
             corrections._without_stale_marks(self, edit) if corrections.calipers or corrections.targets else corrections
         )
@@ -139,8 +144,8 @@ class Corrections:
                 return replace(self, structures=tuple(each for each in self.structures if each.id != change.id))
             case Threshold(hu):
                 return replace(self, threshold_hu=hu)
-            case Review(status):
-                return replace(self, status=status)
+            case Review():
+                return replace(self, review=change)
             case Label(text):
                 return replace(self, label=text)
         assert_never(change)

@@ -115,6 +115,9 @@ class Threshold:
 @dataclass(frozen=True)
 class Review:
     status: Status
+    reviewer: str = ""
+    date: str = ""
+    """As YYYY-MM-DD. Neither is filled in unless the user gives it."""
 
 
 @dataclass(frozen=True)

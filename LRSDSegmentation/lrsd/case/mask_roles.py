@@ -106,8 +106,7 @@ def advice(given: GivenMask, located: Sequence[LocatedOrgan]) -> str:
     within = [label for label in given.labels if sum(each.share_of(label.region) for each in located) > _WITHIN]
     if sum(volume_ml(label.region) for label in within) < _WITHIN * sum(each.volume_ml for each in located):
         return f"It holds: {_listed(given.labels)}. Choose the organ's labels with --segment."
-    largest = max(within, key=lambda label: volume_ml(label.region))
-    return f"The organ was located on {_listed(within)}. Choose its labels with --segment, such as --segment {largest}."
+    return f"The organ was located on {_listed(within)}. Choose its labels with --segment."
 
 
 def _is_passed_over(name: str, organs: Sequence[Organ]) -> bool:

@@ -45,7 +45,7 @@ _SCHEMA = {
     Plane: record("Plane", "point normal"),
     edits.StructureRemoval: record("StructureRemoval", "id"),
     edits.Threshold: record("Threshold", "hu"),
-    edits.Review: record("Review", "status"),
+    edits.Review: record("Review", "status reviewer date"),
     edits.Label: record("Label", "text"),
 }
 _STATE = Format("result state", Case, ResultError, _SCHEMA, (state_from_version_1,))

@@ -121,11 +121,13 @@ def approve(
     status: Annotated[
         Literal["approved", "flagged", "unreviewed"], typer.Option(help="A later edit withdraws approval.")
     ] = "approved",
+    reviewer: Annotated[str, typer.Option(metavar="NAME", help="Who reviewed it, for the report.")] = "",
+    date: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="When, for the report; or today.")] = None,
 ) -> None:
     """Mark a result as approved, or as flagged."""
     from lrsd import api
 
-    case = api.approve(folder, status)
+    case = api.approve(folder, status, reviewer=reviewer, date=date)
     typer.echo(f"{case.label}: {case.status}.")
     if undecided := sum(organ.candidate_count for organ in case.measurements()):
         typer.echo(f"The lesion burden is not assessed: {undecided} candidate(s) are neither accepted nor rejected.")

@@ -97,10 +97,10 @@ def update_result(folder: Path | str, change: Callable[[Case], Case]) -> Case:
     folder = Path(folder).resolve()
     with _refusing(f"{folder} cannot be read"):
         settle(folder, REPORT)
-        before = _stamps(folder)
+        before = file_stamps(folder)
 
     def check_unchanged() -> None:
-        if _stamps(folder) != before:
+        if file_stamps(folder) != before:
             raise ResultError(f"Another program changed {folder} meanwhile, so nothing was saved. Try again.")
 
     case = change(read_result(folder))
@@ -190,7 +190,8 @@ def _keep(path: Path, draft: Path) -> Path:
     return kept
 
 
-def _stamps(folder: Path) -> list[tuple[int, int, int]]:
+def file_stamps(folder: Path) -> list[tuple[int, int, int]]:
+    """They change whenever what `read_result` would give does."""
     found = [(folder / name).stat() for name in (STATE, *_READ_BACK) if (folder / name).exists()]
     return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in found]
 

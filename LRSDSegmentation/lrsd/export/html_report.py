@@ -1,63 +1,83 @@
-"""The one-page report. It is a single file that loads nothing and runs nothing."""
+"""The report for a tumour board. It is a single file that loads nothing and runs nothing, and it prints on A4."""
 
-from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 
 from lrsd.case.case import Case
+from lrsd.case.lesions import Lesion
+from lrsd.case.parenchyma import parenchyma_lines
+from lrsd.case.targets import target_lines
+from lrsd.export import drawing
+from lrsd.export.couinaud_tables import couinaud_notes, couinaud_tables
+from lrsd.export.key_images import key_image
+from lrsd.export.markup import image, page, paragraphs, table
+from lrsd.export.pictures import display_window
 from lrsd.export.report import verdict_lines
+from lrsd.export.three_d import three_d_views
 from lrsd.geometry.regions import volume_ml
+from lrsd.runtime.tables import Table
 
-_MOST_LESION_ROWS = 8
+_MOST_CANDIDATE_ROWS = 8
+_LONGEST_RUNNING_TITLE = 70
 _STATUS = {"unreviewed": "Not reviewed", "approved": "Approved", "flagged": "Flagged"}
+_RESEARCH = "For research only: this is not a medical device."
 _STYLE = """
-@page { size: A4; margin: 12mm }
-body { font: 12px/1.35 system-ui, sans-serif; color: #1b1f23; max-width: 186mm; margin: 1em auto }
-h1 { font-size: 20px; margin: 0; overflow-wrap: anywhere }
-h2 { font-size: 13px; margin: 10px 0 2px }
-p { margin: 3px 0 }
-img { display: block; max-width: 100%; max-height: 115mm; margin: 8px auto }
-table { border-collapse: collapse; width: 100% }
-th, td { border-bottom: 1px solid #d0d7de; padding: 1px 6px; text-align: right }
-th:first-child, td:first-child { text-align: left }
-.good, .doubtful { border-left: 4px solid #2e7d32; background: #edf7ee; padding: 2px 8px; margin: 6px 0 }
-.doubtful { border-color: #c77700; background: #fff4e0 }
-footer { color: #57606a; margin-top: 10px }
+html { print-color-adjust: exact; -webkit-print-color-adjust: exact }
+p, .names td { overflow-wrap: anywhere }
+figure, section, footer { margin: 0; break-inside: avoid }
+figcaption { font-size: 11px; margin-top: 2px }
+.status { font-size: 14px; font-weight: 600 }
+.note { color: #57606a; font-size: 11px }
+.views { display: flex; gap: 6mm; justify-content: center; align-items: end; margin-top: 3mm; text-align: center }
+.views figure { width: 82mm }
+.views svg { max-height: 85mm }
+.keys { display: grid; grid-template-columns: repeat(4, 1fr); gap: 3mm 2mm; margin-top: 4px }
 """
 
 
 def html_report(case: Case, picture: bytes) -> str:
-    fit = case.fits[0]
-    painted = "painted edits" if case.corrections.paint else "no painted edits"
-    reshaped = f"{len(reshapes)} surface edit(s), " if (reshapes := case.corrections.reshapes) else ""
-    status = f"{_STATUS[case.status]}. Corrections: {len(case.points)} border point(s), {reshaped}{painted}."
-    method = (
-        f"LRSDSegmentation, method {fit.settings.method.upper()}, model {fit.model_name} ({fit.model_hash[:12]}). "
-        "For research only: this is not a medical device."
+    """`picture` is the overview of `pictures`."""
+    fit, accepted = case.fits[0], [lesion for lesion in case.lesions() if lesion.decision == "accepted"]
+    method = f"LRSDSegmentation, method {fit.settings.method.upper()}, model {fit.model_name} ({fit.model_hash[:12]})."
+    parts = [
+        f'<p class="status">{escape(_status(case))}</p>',
+        f'<div class="{case.verdict.level}">{paragraphs([*verdict_lines(case), *case.notes])}</div>',
+        _organs(case),
+        paragraphs([*parenchyma_lines(case), *target_lines(case)]),
+        _in_three_d(case, accepted),
+        _lesions(case, accepted),
+        _key_images(case, accepted),
+        _candidates(case),
+        _liver_segments(case),
+        _own_segments(case),
+        _section("Overview", image(picture, "Slices with the outlines and the lesion map")),
+        _section("What counts as organ", paragraphs(dict.fromkeys(fit.organ.extent for fit in case.fits))),
+        f"<footer>{paragraphs([f'{_corrections(case)} {method} {_RESEARCH}'])}</footer>",
+    ]
+    return page(case.label, "\n".join(filter(None, parts)), _STYLE + drawing.STYLE + _running_footer(case))
+
+
+def _status(case: Case) -> str:
+    review = case.corrections.review
+    by, on = f" by {review.reviewer}" if review.reviewer else "", f" on {review.date}" if review.date else ""
+    return f"{_STATUS[case.status]}{by}{on}."
+
+
+def _corrections(case: Case) -> str:
+    made = case.corrections
+    reshaped = f"{len(made.reshapes)} surface edit(s), " if made.reshapes else ""
+    return f"Corrections: {len(made.points)} border point(s), {reshaped}{'' if made.paint else 'no '}painted edits."
+
+
+def _running_footer(case: Case) -> str:
+    """Printed pages get parted, so each names its case. Every letter is given by its number, and so stays text."""
+    words = f"{case.label[:_LONGEST_RUNNING_TITLE]}. {_STATUS[case.status]}. {_RESEARCH}"
+    letters = "".join(f"\\{ord(letter):06x}" for letter in words)
+    font = "font: 9px system-ui, sans-serif; color: #57606a"
+    number = 'counter(page) " / " counter(pages)'
+    return (
+        f'@page {{ @bottom-left {{ content: "{letters}"; {font} }} @bottom-right {{ content: {number}; {font} }} }}\n'
     )
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{escape(case.label)}</title>
-<style>{_STYLE}</style>
-</head>
-<body>
-<h1>{escape(case.label)}</h1>
-{_paragraphs([status])}
-<div class="{case.verdict.level}">{_paragraphs([*verdict_lines(case), *case.notes])}</div>
-{_organs(case)}
-<img alt="Slices with the outlines and the lesion map" src="data:image/png;base64,{b64encode(picture).decode()}">
-<h2>Lesions and candidates</h2>
-{_lesions(case)}
-{_other_structures(case)}
-<h2>What counts as organ</h2>
-{_paragraphs(dict.fromkeys(fit.organ.extent for fit in case.fits))}
-<footer>{_paragraphs([method])}</footer>
-</body>
-</html>
-"""
 
 
 def _organs(case: Case) -> str:
@@ -72,53 +92,93 @@ def _organs(case: Case) -> str:
         )
         for organ in case.measurements()
     ]
-    return _table(("Organ", "Volume", "Mean", "Accepted lesions", "Burden", "Undecided candidates"), rows)
+    return table(Table(("Organ", "Volume", "Mean", "Accepted lesions", "Burden", "Undecided candidates"), rows))
 
 
-def _lesions(case: Case) -> str:
-    listed = [lesion for lesion in case.lesions() if lesion.decision != "rejected"]
-    listed.sort(key=lambda lesion: (lesion.decision != "accepted", -lesion.volume_ml))
-    if not listed:
-        return _paragraphs(["None is listed. That does not rule out a lesion."])
-    rows = [
-        (
-            f"{'Lesion' if lesion.decision == 'accepted' else 'Candidate'} {lesion.id}",
-            case.fits[lesion.value - 1].organ.title + (", beyond its border" if lesion.is_outside else ""),
-            f"{lesion.volume_ml:.1f} ml",
-            f"{lesion.diameter_mm:.0f} mm",
-            _hu(lesion.mean_hu),
-            lesion.appearance,
-            "" if lesion.confidence is None else f"{lesion.confidence:.0%}",
-        )
-        for lesion in listed[:_MOST_LESION_ROWS]
-    ]
-    remarks = ["Candidates are unconfirmed. A learned classifier found them, and its confidence only ranks them."]
-    if len(listed) > len(rows):
-        remarks.append(f"{len(listed) - len(rows)} more are counted above and listed in report.json.")
-    heads = "Number", "Organ", "Volume", "Longest axial diameter", "Mean", "Against healthy tissue", "Confidence"
-    return _table(heads, rows) + _paragraphs([" ".join(remarks)])
+def _in_three_d(case: Case, accepted: Sequence[Lesion]) -> str:
+    views = "".join(f"<figure>{svg}<figcaption>{title}</figcaption></figure>" for title, svg in three_d_views(case))
+    legend = ["Accepted lesions are green, and targets pink. Of many, only the largest are numbered."]
+    return f'<section><div class="views">{views}</div>{_note(legend if accepted else [])}</section>'
 
 
-def _other_structures(case: Case) -> str:
-    others = [each for each in case.structures() if each.kind not in ("organ", "lesion")]
-    if not others:
+def _lesions(case: Case, accepted: Sequence[Lesion]) -> str:
+    if not accepted:
+        return _section("Lesions", paragraphs(["None is accepted. That does not rule out a lesion."]))
+    headings = "Lesion", "Organ", "Long axis", "Short axis", "Volume", "Mean", "Against healthy tissue"
+    rows = [(_name(lesion), *_figures(case, lesion)) for lesion in accepted]
+    notes = ["The long axis is the longest diameter in an axial slice, and the short axis is the longest across it."]
+    if any(lesion.calipers.moved for lesion in accepted):
+        notes.append("* Placed by hand.")
+    return f"<h2>Lesions</h2>{table(Table(headings, rows))}{_note([' '.join(notes)])}"
+
+
+def _key_images(case: Case, accepted: Sequence[Lesion]) -> str:
+    if not accepted:
         return ""
-    rows = [(each.name, f"{volume_ml(each.region):.1f} ml") for each in others]
-    return "<h2>Other segments</h2>\n" + _table(("Name", "Volume"), rows) + _paragraphs(["They are not in the burden."])
+    figures = "".join(
+        f"<figure>{key_image(case, lesion)}<figcaption><strong>{_name(lesion)}</strong><br>"
+        f"{lesion.diameter_mm:.1f} &times; {lesion.short_axis_mm:.1f} mm, z = {lesion.calipers.long.middle[2]:z.1f}"
+        "</figcaption></figure>"
+        for lesion in accepted
+    )
+    low, high = display_window(case)
+    note = f"The long axis is yellow and the short axis blue. z is in mm. The window is {low:.0f} to {high:.0f} HU."
+    return f'<h2>Key images</h2><div class="keys">{figures}</div>{_note([note])}'
+
+
+def _candidates(case: Case) -> str:
+    undecided = [lesion for lesion in case.lesions() if lesion.decision == "candidate"]
+    if not undecided:
+        return ""
+    rows = [
+        (str(each.id), *_figures(case, each), "" if each.confidence is None else f"{each.confidence:.0%}")
+        for each in sorted(undecided, key=lambda lesion: -lesion.volume_ml)[:_MOST_CANDIDATE_ROWS]
+    ]
+    note = "Nobody has confirmed these. A learned classifier found them, and its confidence only ranks them."
+    if any(lesion.is_outside for lesion in undecided):
+        note += " One that is outside reaches beyond the organ's outline."
+    if len(undecided) > len(rows):
+        note += f" {len(undecided) - len(rows)} smaller ones are counted above and listed in report.json."
+    headings = "Candidate", "Organ", "Long axis", "Short axis", "Volume", "Mean", "Against healthy", "Confidence"
+    return _section("Undecided candidates", table(Table(headings, rows)) + _note([note]))
+
+
+def _liver_segments(case: Case) -> str:
+    tables = [f"<h2>{escape(title)}</h2>{table(cells)}" for title, cells in couinaud_tables(case)]
+    # The warnings stay on one page with the figures that they are about.
+    return f"<section>{tables[0]}{paragraphs(couinaud_notes(case))}</section>{''.join(tables[1:])}" if tables else ""
+
+
+def _own_segments(case: Case) -> str:
+    rows = [(each.name, f"{volume_ml(each.region):.1f} ml") for each in case.structures() if each.kind == "segment"]
+    body = f'<div class="names">{table(Table(("Name", "Volume"), rows))}</div>' + _note(["They are not in the burden."])
+    return _section("Other segments", body) if rows else ""
+
+
+def _name(lesion: Lesion) -> str:
+    return f"Lesion {lesion.id}{', target' if lesion.is_target else ''}"
+
+
+def _figures(case: Case, lesion: Lesion) -> tuple[str, ...]:
+    return (
+        case.fits[lesion.value - 1].organ.title + (", outside" if lesion.is_outside else ""),
+        *(
+            f"{'* ' if each.moved else ''}{each.length_mm:.1f} mm"
+            for each in (lesion.calipers.long, lesion.calipers.short)
+        ),
+        f"{lesion.volume_ml:.1f} ml" if lesion.volume_ml >= 0.05 else "< 0.1 ml",
+        _hu(lesion.mean_hu),
+        "unknown" if lesion.mean_hu is None else f"{lesion.contrast_hu:+.0f} HU",
+    )
 
 
 def _hu(mean: float | None) -> str:
-    return "unknown" if mean is None else f"{mean:.0f} HU"
+    return "unknown" if mean is None else f"{mean:z.0f} HU"
 
 
-def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [_tagged("th", heads), *(_tagged("td", row) for row in rows)]
-    return "<table>\n" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>\n"
+def _section(title: str, body: str) -> str:
+    return f"<section><h2>{title}</h2>{body}</section>"
 
 
-def _paragraphs(texts: Iterable[str]) -> str:
-    return _tagged("p", texts)
-
-
-def _tagged(tag: str, texts: Iterable[str]) -> str:
-    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+def _note(texts: Sequence[str]) -> str:
+    return f'<div class="note">{paragraphs(texts)}</div>'

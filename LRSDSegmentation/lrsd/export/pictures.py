@@ -52,7 +52,9 @@ def picture(case: Case, sparse: Volume) -> bytes:
         _write(figure, 10, slices_top + _LINE * (row + 0.5), line, colour, size=12)
     _draw_slices(figure, case, sparse)
 
-    legend = [(each.name[:20], each.colour) for each in case.structures() if each.kind != "lesion"][:_MOST_NAMED]
+    legend = [(each.name[:20], each.colour) for each in case.structures() if each.kind in ("organ", "segment")][
+        :_MOST_NAMED
+    ]
     legend += [("Lesion candidate", CANDIDATE_COLOUR), ("Accepted lesion", LESION_COLOUR)]
     legend += [("Map: darker than healthy", DARKER), ("Map: brighter", BRIGHTER)]
     starts = np.cumsum([0, *(len(name) + 4 for name, _ in legend)])
@@ -86,9 +88,9 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
     focus = np.array(largest.centre) if largest else np.median(case.fits[0].landmarks, axis=0)
     views = [_View("Axial", low + share * (high - low)) for share in (0.8, 0.55, 0.3)]
     views += [_View("Axial", focus, shows_map=True), _View("Coronal", focus), _View("Sagittal", focus)]
-    candidates = union(case.scan_grid, [lesion.region for lesion in shown if lesion.decision == "candidate"])
-    outlined = [(each.region, each.colour) for each in case.structures()]
-    outlined.insert(len(case.fits), (candidates, CANDIDATE_COLOUR))
+    outlined = [(each.region, each.colour) for each in case.structures() if each.kind in ("organ", "segment")]
+    for decision, colour in (("candidate", CANDIDATE_COLOUR), ("accepted", LESION_COLOUR)):
+        outlined.append((union(case.scan_grid, [each.region for each in shown if each.decision == decision]), colour))
 
     mosaic = np.zeros((_ROWS * TILE, _COLUMNS * TILE, 3), np.uint8)
     steps = np.linspace(-side / 2, side / 2, TILE)
@@ -99,14 +101,14 @@ def _draw_slices(figure: "Figure", case: Case, sparse: Volume) -> None:
         through = case.ct.grid.points(np.round(case.ct.grid.indices(view.through)))
         centre = middle + normal * ((through - middle) @ normal)
         points = centre + steps[:, None, None] * down + steps[:, None] * right
-        tile = _grey(case, points)
+        tile = np.repeat(grey_levels(case, points)[..., None], 3, axis=-1)
         if view.shows_map:
-            values = _sample(sparse, points)[..., None]
+            values = sample(sparse, points)[..., None]
             strength = 0.75 * np.sqrt(np.clip(np.abs(values) / _full_colour_hu(case), 0, 1))
             tile += strength * (np.where(values < 0, DARKER, BRIGHTER) - tile)
         for region, colour in outlined:
             if _is_cut(region, normal, centre):
-                tile[_outline(_sample(region, points, order=0) > 0)] = colour
+                tile[_outline(sample(region, points, order=0) > 0)] = colour
         row, column = divmod(number, _COLUMNS)
         mosaic[row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = tile
         left, top = column * TILE, _LINE + (_ROWS - row) * TILE
@@ -128,15 +130,19 @@ def _full_colour_hu(case: Case) -> float:
     return (high - low) / 4
 
 
-def _grey(case: Case, points: np.ndarray) -> np.ndarray:
-    # Wider than the model's window, so that an enhanced organ is not washed out.
+def display_window(case: Case) -> tuple[float, float]:
+    """In HU. It is wider than the model's, so that an enhanced organ is not washed out."""
     low, high = case.fits[0].organ.window
-    low, high = low - 0.1 * (high - low), high + 0.3 * (high - low)
-    grey = 255 * np.clip((_sample(case.ct, points, fill=low) - low) / (high - low), 0, 1)
-    return np.repeat(grey[..., None], 3, axis=-1)
+    return low - 0.1 * (high - low), high + 0.3 * (high - low)
 
 
-def _sample(volume: Volume, points: np.ndarray, order: int = 1, fill: float = 0.0) -> np.ndarray:
+def grey_levels(case: Case, points: np.ndarray) -> np.ndarray:
+    """The CT at these points, from 0 to 255."""
+    low, high = display_window(case)
+    return 255 * np.clip((sample(case.ct, points, fill=low) - low) / (high - low), 0, 1)
+
+
+def sample(volume: Volume, points: np.ndarray, order: int = 1, fill: float = 0.0) -> np.ndarray:
     indices = np.moveaxis(volume.grid.indices(points), -1, 0)
     return ndimage.map_coordinates(volume.array, indices, np.float32, order, "grid-constant", fill, prefilter=False)
 

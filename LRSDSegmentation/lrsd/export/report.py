@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lrsd.case.case import Case
+from lrsd.case.lesions import Lesion
 from lrsd.case.parenchyma import parenchyma
 from lrsd.case.targets import target_sum_mm
 from lrsd.export.couinaud_tables import couinaud_report
@@ -22,6 +23,8 @@ def report(case: Case) -> dict[str, Any]:
         "format": FORMAT,
         "label": case.label,
         "status": case.status,
+        "reviewer": case.corrections.review.reviewer or None,
+        "review_date": case.corrections.review.date or None,
         "verdict": case.verdict.level,
         "reasons": case.verdict.reasons,
         "incomplete": case.verdict.incomplete,
@@ -45,25 +48,7 @@ def report(case: Case) -> dict[str, Any]:
             for each in case.structures()
         ],
         "lesion_threshold_hu": case.threshold_hu,
-        "lesions": [
-            {
-                "id": lesion.id,
-                "organ": case.fits[lesion.value - 1].organ.name,
-                "decision": lesion.decision,
-                "volume_ml": lesion.volume_ml,
-                "diameter_mm": lesion.diameter_mm,
-                "short_axis_mm": lesion.short_axis_mm,
-                "calipers_lps": asdict(lesion.calipers),
-                "target": lesion.is_target,
-                "mean_hu": lesion.mean_hu,
-                "contrast_hu": lesion.contrast_hu,
-                "appearance": lesion.appearance,
-                "centre_lps": lesion.centre,
-                "confidence": lesion.confidence,
-                "outside_ml": lesion.outside_ml,
-            }
-            for lesion in case.lesions()
-        ],
+        "lesions": [lesion_record(case, lesion) for lesion in case.lesions()],
         "target_sum_mm": target_sum_mm(case),
         "couinaud": couinaud_report(case),
         "points_lps": case.points,
@@ -77,6 +62,27 @@ def report(case: Case) -> dict[str, Any]:
     grid = case.scan_grid
     scan = {"size": grid.shape[::-1], "spacing": grid.spacing, "origin": grid.origin, "direction": grid.direction}
     return rounded(figures) | {"scan": scan | {"fingerprint": case.fingerprint}}
+
+
+def lesion_record(case: Case, lesion: Lesion) -> dict[str, Any]:
+    return rounded(
+        {
+            "id": lesion.id,
+            "organ": case.fits[lesion.value - 1].organ.name,
+            "decision": lesion.decision,
+            "volume_ml": lesion.volume_ml,
+            "diameter_mm": lesion.diameter_mm,
+            "short_axis_mm": lesion.short_axis_mm,
+            "calipers_lps": asdict(lesion.calipers),
+            "target": lesion.is_target,
+            "mean_hu": lesion.mean_hu,
+            "contrast_hu": lesion.contrast_hu,
+            "appearance": lesion.appearance,
+            "centre_lps": lesion.centre,
+            "confidence": lesion.confidence,
+            "outside_ml": lesion.outside_ml,
+        }
+    )
 
 
 def verdict_lines(case: Case) -> list[str]:

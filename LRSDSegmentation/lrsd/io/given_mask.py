@@ -57,7 +57,11 @@ class GivenMask:
 
 def read_given_mask(source: MaskSource, scan: Grid, is_needed: Callable[[str], bool]) -> GivenMask:
     """A label map, or a folder with one for each structure, of which only the files of needed names are read."""
-    found = list(_labels(source, scan, is_needed))
+    return placed_labels(list(_labels(source, scan, is_needed)), scan)
+
+
+def placed_labels(found: Sequence[MaskLabel], scan: Grid) -> GivenMask:
+    """Labels from any grid, on the scan's."""
     if not found:
         raise InputError("The mask is empty. Give a label map that holds the organ, or a folder with a file for it.")
     placed = [replace(label, region=on_lattice(label.region, scan)) for label in found]

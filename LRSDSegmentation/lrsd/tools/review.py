@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
@@ -14,12 +15,35 @@ from lrsd.tools.inputs import check_choice
 if TYPE_CHECKING:
     from lrsd.case.case import Case
 
+_LONGEST_NAME = 200
 
-def set_status(case: Case, status: Status) -> Edit:
+
+def set_status(case: Case, status: Status, reviewer: str = "", date: datetime.date | str | None = None) -> Edit:
+    """The reviewer and the date stand in the report for as long as the status does."""
     check_choice("status", status, get_args(Status))
     if status == "approved" and not can_be_approved(case):
         raise ResultError("The mask is empty, so there is nothing to approve. Undo the erasing, or flag the result.")
-    return Edit(f"Mark as {status}", {}, () if status == case.status else (Review(status),))
+    review = Review(status, _checked_name(reviewer), _checked_date(date))
+    is_signed = bool(review.reviewer or review.date)
+    if is_signed and status == "unreviewed":
+        raise ResultError("A reviewer and a date belong to an approved or a flagged result. Choose one of those.")
+    is_same = review == case.corrections.review or (status == case.status and not is_signed)
+    return Edit(f"Mark as {status}", {}, () if is_same else (review,))
+
+
+def _checked_name(reviewer: str) -> str:
+    name = " ".join(reviewer.split())
+    if len(name) > _LONGEST_NAME:
+        raise ResultError(f"A reviewer's name has at most {_LONGEST_NAME} letters. Shorten it.")
+    return name
+
+
+def _checked_date(date: datetime.date | str | None) -> str:
+    text = f"{date:%Y-%m-%d}" if isinstance(date, datetime.date) else (date or "").strip()
+    try:
+        return text and str(datetime.date.today() if text.lower() == "today" else datetime.date.fromisoformat(text))
+    except ValueError:
+        raise ResultError(f"“{text}” is no date. Give it as YYYY-MM-DD, or as “today”.") from None
 
 
 def rename(case: Case, label: str) -> Edit:

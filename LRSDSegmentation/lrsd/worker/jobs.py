@@ -1,6 +1,7 @@
 """The worker's loop. It holds one scan's searches and their states, so that the panel can step and go back."""
 
 import logging
+import os
 import sys
 import time
 import traceback
@@ -11,9 +12,14 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from lrsd import api
+from lrsd.case.case import Case
 from lrsd.errors import InputError, LrsdError
+from lrsd.export.batch_folder.reviewing import write_back
+from lrsd.export.batch_folder.sheet import refresh_summary
+from lrsd.io.given_mask import GivenMask
 from lrsd.io.scan import Scan
 from lrsd.pipeline.runner import Search, SearchState
+from lrsd.runtime.executors import MOST_WORKERS_BY_DEFAULT, open_executor
 from lrsd.runtime.progress import part
 from lrsd.worker import messages
 
@@ -73,6 +79,8 @@ class Worker:
 
     def _do(self, request: messages.Request) -> messages.Last | None:
         match request:
+            case messages.Start(choices=messages.Choices(mask=GivenMask())):
+                return messages.Finished(self._from_mask(request))
             case messages.Start():
                 return self._advance(self._start(request), request.until)
             case messages.Advance(number, until) if self._run and 0 <= number < len(self._run.steps):
@@ -87,6 +95,17 @@ class Worker:
                 with _recorded_warnings() as records:
                     self._train(request)
                     return messages.Trained(tuple(dict.fromkeys(record.getMessage() for record in records)))
+            case messages.Batch():
+                with _recorded_warnings() as records:
+                    self._batch(request)
+                    return messages.Written(" ".join(dict.fromkeys(record.getMessage() for record in records)))
+            case messages.WriteBack(case, folder, opened):
+                write_back(case, Path(folder), opened)
+                try:
+                    refresh_summary(Path(folder))
+                except LrsdError as stale:
+                    return messages.Written(str(stale))
+                return messages.Written()
             case messages.Forget():
                 self._run = None
                 return None
@@ -110,6 +129,17 @@ class Worker:
         self._replies.post(messages.Started(organs, priors))
         self._reach(run, tuple(search.first for search in searches))
         return run
+
+    def _from_mask(self, request: messages.Start) -> Case:
+        self._run, choices = None, request.choices
+        return api.segment(
+            request.scan.checked(request.scan.volume.grid.spacing),
+            organ=choices.organ,
+            model=choices.model,
+            from_mask=choices.mask,
+            label=request.label,
+            progress=self._progress,
+        )
 
     def _advance(self, run: _Run, until: messages.Until) -> messages.Last:
         if until == "first":
@@ -150,6 +180,24 @@ class Worker:
             replace=True,  # the file dialog has asked
             progress=self._progress,
         )
+
+    def _batch(self, request: messages.Batch) -> None:
+        from lrsd.batch.running import segment_folder
+
+        choices = request.choices
+        # One core is left to the user, who reviews meanwhile.
+        with open_executor(workers=min(max((os.cpu_count() or 1) - 1, 1), MOST_WORKERS_BY_DEFAULT)) as executor:
+            segment_folder(
+                request.scans,
+                request.output,
+                organ=choices.organ,
+                model=choices.model,
+                settings=choices.settings,
+                keep_names=request.keep_names,
+                key=request.key,
+                executor=executor,
+                progress=self._progress,
+            )
 
     def _progress(self, doing: str, share: float) -> None:
         working = messages.Working(doing, round(share, 2))

@@ -9,6 +9,7 @@ import numpy as np
 from lrsd.case.case import Case
 from lrsd.geometry.mesh import LANDMARKS
 from lrsd.geometry.volume import Triple, Volume
+from lrsd.io.given_mask import GivenMask
 from lrsd.io.scan import Scan
 from lrsd.organs import Organ
 from lrsd.settings import DEFAULT, Settings
@@ -25,6 +26,8 @@ class Choices:
     """A model file, or else the bundled model."""
     inside: tuple[Triple | None, ...] = ()
     """A point in each organ, if they were found in the wrong place."""
+    mask: GivenMask | None = None
+    """An outline to start from. There are then no steps."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,24 @@ class Train:
 
 
 @dataclass(frozen=True)
+class Batch:
+    scans: str
+    output: str
+    choices: Choices
+    keep_names: bool = False
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class WriteBack:
+    """Save a reviewed case. See `write_back`."""
+
+    case: Case
+    folder: str
+    opened: str
+
+
+@dataclass(frozen=True)
 class Working:
     doing: str
     share: float
@@ -121,14 +142,21 @@ class Trained:
 
 
 @dataclass(frozen=True)
+class Written:
+    """A batch or a reviewed case is on the disk."""
+
+    warning: str = ""
+
+
+@dataclass(frozen=True)
 class Refused:
     message: str
     trace: str = ""
     """For the log, if this is a fault of ours."""
 
 
-Request = Start | Advance | Move | Pause | Forget | Train
-Last = Paused | Finished | Trained | Refused
+Request = Start | Advance | Move | Pause | Forget | Train | Batch | WriteBack
+Last = Paused | Finished | Trained | Written | Refused
 Reply = Working | Started | Stepped | Last
 
 

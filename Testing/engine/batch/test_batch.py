@@ -122,7 +122,7 @@ def test_an_unforeseen_error_fails_one_scan_and_is_not_quoted(root, again, monke
     assert all(entries[label].folder for label in GOOD)
 
 
-@pytest.mark.parametrize("name", ["summary.csv", "index.html"])
+@pytest.mark.parametrize("name", ["summary.csv", "lesions.csv", "index.html"])
 def test_summarising_replaces_its_own_lists_and_not_the_users(tmp_path, name):
     ledger = Ledger("liver", DEFAULT, (), {"a.nii": Item("a", "a")})
     ledger.save(tmp_path)

@@ -94,7 +94,7 @@ def test_in_a_file_of_many_organs_names_decide_and_values_can_be_chosen(start, t
         np.testing.assert_array_equal(phantoms.whole(case), ORGAN)
         np.testing.assert_array_equal(accepted(case), [TUMOUR])
         assert "1 piece(s)" in case.notes[-1]
-    with pytest.raises(InputError, match=r"located on 5, 9.*--segment 5"):
+    with pytest.raises(InputError, match=r"located on 5, 9.*--segment"):
         start(mask)
     with pytest.raises(InputError, match="disagrees with the liver"):
         start(named, segment="spleen")

@@ -9,7 +9,7 @@ from lrsd.runtime.schema import SETTINGS, record
 from lrsd.runtime.storage import Format
 from lrsd.settings import Settings
 
-LEDGER, TABLE, SHEET = "batch.zip", "summary.csv", "index.html"
+LEDGER, TABLE, LESION_TABLE, SHEET = "batch.zip", "summary.csv", "lesions.csv", "index.html"
 
 _BUNDLED_IN_VERSION_1 = {
     "3992b77685be5fe771ef921ae1776b06c26f65b9a7f3c6641a7eb4ec3ecb252e",

@@ -2,14 +2,16 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from lrsd.case.case import Case
 from lrsd.case.measurements import Measurement
 from lrsd.errors import ResultError
 from lrsd.export.batch_folder.ledger import read_ledger
 from lrsd.export.folder import REPORT, edited_files, is_result, read_result
+from lrsd.export.report import lesion_record
 from lrsd.runtime.transaction import settle
 
 
@@ -24,6 +26,8 @@ class Entry:
     organs: tuple[Measurement, ...] = ()
     fingerprint: str = ""
     model_hashes: tuple[str, ...] = ()
+    lesions: tuple[dict[str, Any], ...] = field(default=(), compare=False, repr=False)
+    """As in `report.json`."""
 
 
 def list_results(folder: Path | str) -> list[Entry]:
@@ -31,8 +35,11 @@ def list_results(folder: Path | str) -> list[Entry]:
     folder = Path(folder)
     if not folder.is_dir():
         raise ResultError(f"There is no folder {folder}. Check the path.")
-    found = (each for each in folder.iterdir() if not each.name.startswith(".") and each.is_dir() and is_result(each))
-    return sorted(map(read_entry, found), key=_urgency)
+    return sorted(map(read_entry, result_folders(folder)), key=_urgency)
+
+
+def result_folders(folder: Path) -> list[Path]:
+    return [each for each in folder.iterdir() if not each.name.startswith(".") and each.is_dir() and is_result(each)]
 
 
 def list_cases(folder: Path | str) -> list[Entry]:
@@ -65,9 +72,20 @@ def read_entry(folder: Path) -> Entry:
     except (OSError, ResultError) as refusal:
         reason = str(refusal).replace(f"{folder}{os.sep}", "")
         return replace(entry, verdict="doubtful", reasons=(reason,), status="unreviewed")
-    verdict = case.verdict
-    return replace(
-        entry, verdict=verdict.level, reasons=verdict.reasons, status=case.status, organs=case.measurements()
+    return entry_of(case, folder)
+
+
+def entry_of(case: Case, folder: Path) -> Entry:
+    return Entry(
+        label=case.label,
+        folder=folder,
+        verdict=case.verdict.level,
+        reasons=case.verdict.reasons,
+        status=case.status,
+        organs=case.measurements(),
+        fingerprint=case.fingerprint,
+        model_hashes=tuple(fit.model_hash for fit in case.fits),
+        lesions=tuple(lesion_record(case, lesion) for lesion in case.lesions()),
     )
 
 
@@ -87,6 +105,7 @@ def _reported(folder: Path) -> Entry:
             ),
             fingerprint=report["scan"]["fingerprint"],
             model_hashes=tuple(dict(report["model"]["hashes"]).values()),
+            lesions=tuple(map(dict, report["lesions"])),
         )
     except (OSError, ValueError, LookupError, TypeError):
         return Entry(folder.name, folder, "doubtful", (f"Its {REPORT} is damaged. Open the result and save it again.",))

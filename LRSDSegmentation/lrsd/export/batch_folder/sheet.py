@@ -1,4 +1,4 @@
-"""A batch's CSV and its contact sheet."""
+"""A batch's two tables and its contact sheet."""
 
 import os
 from collections import Counter
@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from lrsd.case.measurements import Measurement
 from lrsd.errors import LrsdError, ResultError
-from lrsd.export.batch_folder.ledger import SHEET, TABLE
+from lrsd.export.batch_folder.ledger import LESION_TABLE, SHEET, TABLE
 from lrsd.export.batch_folder.listing import Entry, list_cases
 from lrsd.export.folder import PAGE, PREVIEW
 from lrsd.runtime.files import replacing
@@ -21,6 +21,11 @@ _FIGURES = (
 )
 _COLUMNS = ("case", "verdict", "status", *_FIGURES, "reasons", "folder")
 _VERSION_1_HEADING = ",".join(name for name in _COLUMNS if name != "burden_assessed")
+_LESION_FIGURES = (
+    *("organ", "decision", "target", "volume_ml", "diameter_mm", "short_axis_mm"),
+    *("mean_hu", "contrast_hu", "confidence", "outside_ml"),
+)
+_LESION_COLUMNS = ("case", "status", "lesion", *_LESION_FIGURES, "x_lps", "y_lps", "z_lps", "folder")
 _TITLE = "<title>Segmented scans</title>"
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5em; color: #1b1f23; background: #f5f6f8 }
@@ -37,23 +42,26 @@ img { width: 100% }
 
 
 def summarise(folder: Path | str) -> list[Entry]:
-    """Write the CSV and the contact sheet of the cases in `folder`, with all corrections and approvals so far."""
+    """Write the tables and the contact sheet of the cases in `folder`, with all corrections and approvals so far."""
     folder = Path(folder)
     entries = list_cases(folder)
     if not entries:
         raise ResultError(f"{folder} holds no result folders. Choose the output folder of a batch.")
     check_lists(folder)
     _table(entries).write_csv(folder / TABLE)
+    _lesion_table(entries).write_csv(folder / LESION_TABLE)
     with replacing(folder / SHEET) as partial:
         partial.write_text(_page(entries), encoding="utf-8", errors="replace")
     return entries
 
 
 def refresh_summary(result: Path) -> None:
-    """After a change to a result, bring the CSV and the sheet beside it up to date, if it has them."""
+    """After a change to a result, bring the tables and the sheet beside it up to date, if it has them."""
     folder = result.resolve().parent
     try:
         lists = _own_lists(folder)
+        # A batch of the first release has no table of lesions. A file of the user's in its place is refused by name.
+        lists.pop(LESION_TABLE, None)
         if lists and all(lists.values()):
             summarise(folder)
     except (OSError, LrsdError) as cause:
@@ -64,7 +72,7 @@ def refresh_summary(result: Path) -> None:
 
 
 def check_lists(folder: Path) -> None:
-    """Refuse to replace a file of the user's that has the name of one of the two lists."""
+    """Refuse to replace a file of the user's that has the name of one of the lists."""
     for name, is_ours in _own_lists(folder).items():
         if not is_ours:
             raise ResultError(
@@ -76,7 +84,12 @@ def check_lists(folder: Path) -> None:
 def _own_lists(folder: Path) -> dict[str, bool]:
     """For each list that exists, whether it begins as ours do."""
     found = {}
-    for name, marks in ((TABLE, {",".join(_COLUMNS), _VERSION_1_HEADING}), (SHEET, {_TITLE})):
+    beginnings = {
+        TABLE: {",".join(_COLUMNS), _VERSION_1_HEADING},
+        LESION_TABLE: {",".join(_LESION_COLUMNS)},
+        SHEET: {_TITLE},
+    }
+    for name, marks in beginnings.items():
         if (folder / name).is_file():
             with (folder / name).open("rb") as file:
                 start = file.read(1024).decode(errors="replace")
@@ -105,13 +118,25 @@ def _table(entries: Sequence[Entry]) -> Table:
     return Table(list(_COLUMNS), rows)
 
 
+def _lesion_table(entries: Sequence[Entry]) -> Table:
+    """One row for each lesion that is accepted or undecided. A figure that an earlier release lacks is left empty."""
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        for lesion in entry.lesions:
+            if entry.folder and lesion.get("decision") != "rejected":
+                figures, centre = map(lesion.get, ("id", *_LESION_FIGURES)), lesion.get("centre_lps") or [None] * 3
+                rows.append([entry.label, entry.status, *figures, *centre, entry.folder.name])
+    return Table(list(_LESION_COLUMNS), rows)
+
+
 def _page(entries: Sequence[Entry]) -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"{_TITLE}\n<style>{_STYLE}</style>\n<h1>Segmented scans</h1>\n"
         f"<p>{tally(entries)} Doubtful cases come first, approved ones last. "
-        f'The figures are in <a href="{TABLE}">{TABLE}</a>. For research only; not a medical device.</p>\n'
+        f'The figures are in <a href="{TABLE}">{TABLE}</a> and <a href="{LESION_TABLE}">{LESION_TABLE}</a>. '
+        "For research only; not a medical device.</p>\n"
         f"<main>\n{''.join(map(_card, entries))}</main>\n</html>\n"
     )
 

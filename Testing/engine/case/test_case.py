@@ -114,7 +114,7 @@ def test_the_map_is_zero_in_healthy_tissue_and_marks_the_lesion_that_the_predict
 def test_a_higher_threshold_gives_a_sparser_map_and_the_same_candidates(plain):
     counts = [np.count_nonzero(plain.with_threshold(hu).lesion_map().array) for hu in (0, 15, 60, 5000)]
     assert counts[0] > counts[1] > counts[2] > counts[3] == 0
-    assert plain.with_threshold(5000).lesions() == plain.lesions()
+    assert np.array_equal(plain.with_threshold(5000).lesion_labels().array, plain.lesion_labels().array)
 
 
 def test_a_candidate_outside_the_border_is_listed_and_accepting_it_grows_the_organ():

@@ -8,7 +8,7 @@ from scipy import ndimage
 from lrsd.geometry.regions import bounds, covering, reframe
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Volume
-from lrsd.lesions.channels import CHANNELS, channels, seen_window
+from lrsd.lesions.channels import CHANNELS, PLACE_CHANNELS, channels, seen_window, with_place
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
 from lrsd.predictors.predictor import Guides, Subject
 from lrsd.predictors.unet import UNet
@@ -32,7 +32,8 @@ class Scale:
     """How far past the organ it looks, in mm."""
 
     def __post_init__(self) -> None:
-        if self.unet.inputs != CHANNELS or not (0.5 <= self.spacing <= 20 and 0 <= self.margin <= 200):
+        fits = self.unet.inputs in (CHANNELS, CHANNELS + PLACE_CHANNELS)
+        if not (fits and 0.5 <= self.spacing <= 20 and 0 <= self.margin <= 200):
             raise ValueError("a lesion network's inputs are not valid")
 
     def predict(self, subject: Subject, organ: Volume, level_hu: float) -> tuple[Volume, np.ndarray]:
@@ -42,7 +43,10 @@ class Scale:
         grid = Grid.around(ends, self.spacing)
         image = resample(subject.scan, grid, window=seen_window(subject.organ, level_hu))
         mask = resample(organ, grid, fill=0).array
-        logits = self.unet.logits(channels(image.array, mask, level_hu, subject.organ))
+        seen = channels(image.array, mask, level_hu, subject.organ)
+        if self.unet.inputs > CHANNELS:
+            seen = with_place(seen, grid, grid.points(ndimage.center_of_mass(mask)))
+        logits = self.unet.logits(seen)
         return image.with_array(np.clip(logits, -MAX_LOGIT, MAX_LOGIT)), mask
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from lrsd.geometry.resampling import smooth
-from lrsd.lesions.channels import channels
+from lrsd.lesions.channels import channels, with_place
 from lrsd.organs import Organ
 from lrsd.training.augmentation import with_enhancement, with_fluid, with_less_fat
 from lrsd.training.masses import FLUID_HU, depth_in_mass
 from lrsd.training.networks.fitting import Patch
-from lrsd.training.networks.patches import Scan, as_segmented, rescanned
+from lrsd.training.networks.patches import SIDE, Scan, as_segmented, rescanned
 from lrsd.training.sample import Sample, smooth_noise
 
 _FAT_HU = -100.0
@@ -48,7 +48,8 @@ class OutgrowthPatches:
             sample = self._with_outgrowth(sample, rng)
         sample = rescanned(sample, 7.0, rng)
         seen = channels(sample.image.array, as_segmented(sample, rng), sample.level_hu + rng.normal(0, 4), self._organ)
-        return Patch(seen, sample.lesion, np.maximum(weight, sample.lesion))
+        centre = grid.points(scan.places.mean(axis=0) - place + SIDE / 2)
+        return Patch(with_place(seen, grid, centre), sample.lesion, np.maximum(weight, sample.lesion))
 
     def _with_outgrowth(self, sample: Sample, rng: np.random.Generator) -> Sample:
         """A mass at the border. The sample's organ takes in none of it, some, or all."""
@@ -61,7 +62,7 @@ class OutgrowthPatches:
             radius = rng.uniform(17, 36)
         centre = self._hilum(sample, rng) if hilar else self._place(sample, radius, rng)
         depth = depth_in_mass(grid, centre, radius, rng)
-        mottle = rng.uniform(1, 14) * smooth_noise(grid, rng.uniform(8, 30), rng)
+        mottle = rng.uniform(1, 14) * smooth_noise(grid, rng.uniform(6, 30), rng)
         if self._organ.holds_air:
             # It grows along the vessels, round the airways, and at the hilum a little way into the mediastinum.
             vessels = np.clip((smooth(sample.image, 3.0).array - sample.level_hu) / 500, 0, 1)
@@ -84,8 +85,9 @@ class OutgrowthPatches:
             mass = hu + mottle + necrosis * (FLUID_HU + 20 - hu)
             fat = np.clip(rng.uniform(-0.3, 1) + 0.4 * smooth_noise(grid, 45, rng), 0, 1)
             image = image + fat * np.clip(1.3 + depth / 5, 0, 1) * (1 - sample.organ) * np.minimum(_FAT_HU - image, 0)
-        grain = rng.uniform(0.5, 4) * rng.standard_normal(grid.shape, np.float32)
-        image = (image + filled * (mass + grain - image)).astype(np.float32)
+        # As blurred as the scan around it, or the network would learn to look for a sharp edge.
+        change = sample.image.with_array(image + filled * (mass - image) - sample.image.array)
+        image = sample.image.array + smooth(change, rng.uniform(0.4, 0.7) * grid.spacing[0]).array
         rest = np.maximum(sample.organ - blob, 0)
         inward = smooth(sample.image.with_array(rest), rng.uniform(0.3, 0.8) * radius).array
         taken = blob * np.clip(10 * (inward - rng.choice([1.0, rng.uniform(0.05, 0.5), rng.uniform(-0.1, 0.2)])), 0, 1)

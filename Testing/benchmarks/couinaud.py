@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import lrsd
-from lrsd.couinaud.anatomy import NUMERALS, RESECTIONS, SEGMENTS, segment_labels
-from lrsd.couinaud.estimation import bundled_model, estimate
-from lrsd.couinaud.shape import LiverShape
+from lrsd.case.couinaud.anatomy import NUMERALS, RESECTIONS, SEGMENTS, segment_labels
+from lrsd.case.couinaud.estimation import bundled_model, estimate
+from lrsd.case.couinaud.shape import LiverShape
 from lrsd.export.couinaud_tables import couinaud_report
 from lrsd.geometry.regions import hull, reframe
 from lrsd.runtime.tables import Table

@@ -2,8 +2,8 @@
 
 from functools import cache
 
+from lrsd.case.couinaud.plan import LiverPlan
 from lrsd.case.edits import Edit
-from lrsd.couinaud.plan import LiverPlan
 from lrsd.geometry.planes import Plane
 from support import phantoms
 

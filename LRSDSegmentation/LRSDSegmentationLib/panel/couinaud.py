@@ -7,9 +7,9 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from lrsd.case.case import Case
+from lrsd.case.couinaud.anatomy import BORDERS, RESECTIONS, SEGMENTS
 from lrsd.case.edits import Edit
 from lrsd.case.liver_segments import LiverSegments, is_liver
-from lrsd.couinaud.anatomy import BORDERS, RESECTIONS, SEGMENTS
 from lrsd.export.couinaud_tables import couinaud_notes, lesion_table, resection_title, volume_table
 from lrsd.geometry.planes import Plane
 from lrsd.tools import couinaud, resection

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar, assert_never
 
 from lrsd.case.automatic import AutomaticResult
+from lrsd.case.couinaud.plan import NO_PLAN, LiverPlan
 from lrsd.case.edits import (
     BorderPoints,
     Change,
@@ -23,7 +24,6 @@ from lrsd.case.edits import (
     apply_move,
 )
 from lrsd.case.structures import Structure
-from lrsd.couinaud.plan import NO_PLAN, LiverPlan
 from lrsd.geometry.regions import hull, intersects, reframe, same_region, stamp, without
 from lrsd.geometry.volume import Grid, Triple, Volume
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
+from lrsd.case.couinaud.plan import LiverPlan
 from lrsd.case.structures import Structure
-from lrsd.couinaud.plan import LiverPlan
 from lrsd.geometry.calipers import Calipers
 from lrsd.geometry.regions import overlap, stamp
 from lrsd.geometry.volume import Triple, Volume

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from lrsd.case.couinaud.anatomy import CODES, NUMERALS, SEGMENTS, segment_labels
+from lrsd.case.couinaud.margins import Fate, Transection
+from lrsd.case.couinaud.plan import LiverPlan
 from lrsd.case.lesions import Lesion
 from lrsd.case.structures import Colour, Structure, Terminology, anatomical, free_id
-from lrsd.couinaud.anatomy import CODES, NUMERALS, SEGMENTS, segment_labels
-from lrsd.couinaud.margins import Fate, Transection
-from lrsd.couinaud.plan import LiverPlan
 from lrsd.geometry.regions import stamp, tight, values_in, volume_ml, without
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.organs import LIVER, Organ

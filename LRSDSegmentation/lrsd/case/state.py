@@ -6,11 +6,11 @@ from typing import IO
 from lrsd.case import edits
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.case import Case
+from lrsd.case.couinaud.plan import LiverPlan
 from lrsd.case.log import EditLog
 from lrsd.case.migrations import log_from_version_1, state_from_version_1
 from lrsd.case.structures import Structure, Terminology
 from lrsd.case.validity import check_automatic, check_log
-from lrsd.couinaud.plan import LiverPlan
 from lrsd.errors import ResultError
 from lrsd.geometry.calipers import Caliper, Calipers
 from lrsd.geometry.planes import Plane

@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from lrsd.case.automatic import AutomaticResult
+from lrsd.case.couinaud.plan import LiverPlan
 from lrsd.case.edits import BorderPoints, Edit, LesionCalipers, LesionOutline, Paint, Reshape, Threshold
 from lrsd.case.liver_segments import is_liver
 from lrsd.case.log import EditLog
 from lrsd.case.structures import Structure, lesion_number
-from lrsd.couinaud.plan import LiverPlan
 from lrsd.geometry.mesh import LANDMARKS
 from lrsd.geometry.regions import offset
 from lrsd.geometry.volume import Grid, Triple, Volume

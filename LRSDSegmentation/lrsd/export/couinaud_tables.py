@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from lrsd.case.case import Case
+from lrsd.case.couinaud.anatomy import BORDERS, NUMERALS, RESECTIONS
 from lrsd.case.liver_segments import LesionPlace, LiverSegments
-from lrsd.couinaud.anatomy import BORDERS, NUMERALS, RESECTIONS
 from lrsd.geometry.planes import Plane
 from lrsd.runtime.tables import Table
 

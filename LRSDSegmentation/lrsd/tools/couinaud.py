@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lrsd.case.couinaud.anatomy import BORDERS
+from lrsd.case.couinaud.estimation import bundled_model, estimate
+from lrsd.case.couinaud.plan import NO_PLAN, LiverPlan
+from lrsd.case.couinaud.shape import LiverShape
 from lrsd.case.edits import Edit
 from lrsd.case.liver_segments import LiverSegments, is_liver
-from lrsd.couinaud.anatomy import BORDERS
-from lrsd.couinaud.estimation import bundled_model, estimate
-from lrsd.couinaud.plan import NO_PLAN, LiverPlan
-from lrsd.couinaud.shape import LiverShape
 from lrsd.errors import ResultError
 from lrsd.geometry.planes import Plane
 from lrsd.tools.inputs import check_choice, checked_point

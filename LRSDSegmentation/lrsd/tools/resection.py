@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from lrsd.case.couinaud.anatomy import NUMERALS, RESECTIONS, SEGMENTS
 from lrsd.case.edits import Edit
-from lrsd.couinaud.anatomy import NUMERALS, RESECTIONS, SEGMENTS
 from lrsd.errors import ResultError
 from lrsd.tools.couinaud import checked_plane, plan_edit, segments_of
 from lrsd.tools.inputs import check_choice

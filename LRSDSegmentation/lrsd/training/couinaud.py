@@ -1,4 +1,4 @@
-"""Train the model of the liver's segments, `lrsd/couinaud/couinaud.lrsd`.
+"""Train the model of the liver's segments, `lrsd/case/couinaud/couinaud.lrsd`.
 
     python -m lrsd.training.couinaud DATA [-o FILE]
 
@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from lrsd.couinaud.anatomy import BORDERS, SEGMENTS
-from lrsd.couinaud.estimation import FORMAT, MODEL_FILE, SegmentModel, fit_planes
-from lrsd.couinaud.shape import LiverShape
+from lrsd.case.couinaud.anatomy import BORDERS, SEGMENTS
+from lrsd.case.couinaud.estimation import FORMAT, MODEL_FILE, SegmentModel, fit_planes
+from lrsd.case.couinaud.shape import LiverShape
 from lrsd.errors import InputError
 from lrsd.geometry.regions import tight
 from lrsd.geometry.volume import Volume

@@ -10,10 +10,10 @@ import pytest
 
 import lrsd
 from lrsd.case.case import Case
+from lrsd.case.couinaud.anatomy import NUMERALS
+from lrsd.case.couinaud.plan import LiverPlan
 from lrsd.case.edits import Edit
 from lrsd.case.state import load_case, save_case
-from lrsd.couinaud.anatomy import NUMERALS
-from lrsd.couinaud.plan import LiverPlan
 from lrsd.errors import ResultError
 from lrsd.export.couinaud_tables import couinaud_notes, couinaud_tables
 from lrsd.export.segmentation_file import read_segmentation

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrsd.couinaud.anatomy import BORDERS, SEGMENTS, segment_labels
+from lrsd.case.couinaud.anatomy import BORDERS, SEGMENTS, segment_labels
 from lrsd.geometry.planes import Plane
 from lrsd.geometry.regions import offset
 from lrsd.geometry.volume import Grid, Volume

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, softmax
 
-from lrsd.couinaud.anatomy import BORDERS, DIVIDING
-from lrsd.couinaud.shape import LiverShape
+from lrsd.case.couinaud.anatomy import BORDERS, DIVIDING
+from lrsd.case.couinaud.shape import LiverShape
 from lrsd.errors import ModelError
 from lrsd.geometry.planes import Plane
 from lrsd.predictors.perceptron import Perceptron

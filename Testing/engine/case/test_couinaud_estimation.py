@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from lrsd.couinaud.anatomy import BORDERS, CODES, NUMERALS, SEGMENTS, segment_labels
-from lrsd.couinaud.estimation import bundled_model, estimate
-from lrsd.couinaud.shape import LiverShape
+from lrsd.case.couinaud.anatomy import BORDERS, CODES, NUMERALS, SEGMENTS, segment_labels
+from lrsd.case.couinaud.estimation import bundled_model, estimate
+from lrsd.case.couinaud.shape import LiverShape
 from lrsd.errors import InputError
 from lrsd.geometry.planes import Plane
 from lrsd.geometry.regions import reframe, tight

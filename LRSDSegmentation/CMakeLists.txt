@@ -100,6 +100,12 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/automatic.py
   lrsd/case/case.py
   lrsd/case/corrections.py
+  lrsd/case/couinaud/__init__.py
+  lrsd/case/couinaud/anatomy.py
+  lrsd/case/couinaud/estimation.py
+  lrsd/case/couinaud/margins.py
+  lrsd/case/couinaud/plan.py
+  lrsd/case/couinaud/shape.py
   lrsd/case/edits.py
   lrsd/case/follow_up/__init__.py
   lrsd/case/follow_up/comparison.py
@@ -133,12 +139,6 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/cli/models.py
   lrsd/cli/options.py
   lrsd/cli/scans.py
-  lrsd/couinaud/__init__.py
-  lrsd/couinaud/anatomy.py
-  lrsd/couinaud/estimation.py
-  lrsd/couinaud/margins.py
-  lrsd/couinaud/plan.py
-  lrsd/couinaud/shape.py
   lrsd/datasets/__init__.py
   lrsd/datasets/approved.py
   lrsd/datasets/case.py
@@ -399,7 +399,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/UI/FromMask.ui
   Resources/UI/LRSDSegmentation.ui
   Resources/UI/Measure.ui
-  lrsd/couinaud/couinaud.lrsd
+  lrsd/case/couinaud/couinaud.lrsd
   lrsd/model/bundled/left-lung.lrsd
   lrsd/model/bundled/liver.lrsd
   lrsd/model/bundled/right-lung.lrsd

@@ -32,11 +32,11 @@ def walk_through(clinician, window):
 
     (lesion,) = clinician.session.result.selection.lesions
     clinician.key("a")
-    for button in ("lesionMapBox", "doubtBox", "doubtfulSpotButton", "pointsButton"):
+    for button in ("lesionMapBox", "uncertaintyBox", "doubtfulSpotButton", "pointsButton"):
         clinician.press(button)
     save("uncertainty")
 
-    for button in ("doubtBox", "dragButton"):
+    for button in ("uncertaintyBox", "dragButton"):
         clinician.press(button)
     clinician.pick_row(lesion.id - 1)
     clinician.choose("targetChoice", "Liver")

@@ -84,7 +84,7 @@ def segment(
         keep_names: Call DICOM by the name of its folder or archive, which may be the patient's.
         key: A CSV to which the label and the scan's path are added.
         series: Which DICOM series to take, where there are several.
-        voxel_size: In mm along the image's three axes, in place of the header's. (1, 1, 1) confirms a doubted one.
+        voxel_size: In mm along the image's three axes, in place of the header's. (1, 1, 1) confirms a true 1 mm.
         progress: Called with what is being done and the share that is over.
     """
     settings = choose_settings(settings, method)

@@ -50,9 +50,9 @@ def time_actions(clinician, folder):
         clinician.slide("thresholdSlider", clinician.ui.thresholdSlider.value + 5)
     press("Lesion-corrected image", "correctedBox")
     press("Back to the lesion map", "correctedBox")
-    press("Colour by uncertainty", "doubtBox")
+    press("Colour by uncertainty", "uncertaintyBox")
     press("Next doubtful spot", "doubtfulSpotButton")
-    clinician.press("doubtBox")
+    clinician.press("uncertaintyBox")
     vertices = clinician.case.surface().vertices
     clinician.press("editorButton")
     grid = clinician.case.scan_grid.cropped(clinician.case.scan_grid.box(vertices[:1], 10))

@@ -2,7 +2,7 @@
 
 python peer_methods.py greedy|ants TARGET OUTPUT ATLAS...
 
-Beside each ATLAS.nii lies its ATLAS.label.nii. OUTPUT gets the chance of liver, on the target's grid.
+Beside each ATLAS.nii lies its ATLAS.label.nii. OUTPUT gets the probability of liver, on the target's grid.
 """
 
 import sys

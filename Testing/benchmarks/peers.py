@@ -73,8 +73,8 @@ def run_once(method, case, atlases, options, work):
         target, *boxes = (boxed(each, work, options.spacing) for each in (case, *atlases))
         script = Path(__file__).with_name("peer_methods.py")
         run = timed(peers_python(options.work), script, method, target, output, *boxes)
-        chance = resample(Volume.of(sitk.ReadImage(output)), truth.grid, fill=0.0)
-        mask = chance.with_array(chance.array > 0.5)
+        probability = resample(Volume.of(sitk.ReadImage(output)), truth.grid, fill=0.0)
+        mask = probability.with_array(probability.array > 0.5)
     return asdict(compare(mask, truth)) | {"seconds": run.seconds, "peak_gb": run.peak_gb}
 
 

@@ -77,7 +77,7 @@ def main():
             case.mask()
         with timing("  lesions and figures"):
             case.measurements()
-        with timing("  surface and doubt"):
+        with timing("  surface and uncertainty"):
             case.doubtful_spots()
     with timing("new threshold"):
         case.with_threshold(30).measurements()

@@ -80,7 +80,7 @@ def test_a_version_1_scene_does_not_freeze_even_before_the_panel_is_opened(
     assert_as_released(again.case, version_1, "scene")
 
 
-@pytest.mark.parametrize("box", [None, "correctedBox", "doubtBox", "addLesionButton"])
+@pytest.mark.parametrize("box", [None, "correctedBox", "uncertaintyBox", "addLesionButton"])
 def test_nothing_is_left_to_save_after_a_save(phantom, tmp_path, box):
     place_point(phantom)
     if box:

@@ -1,4 +1,4 @@
-"""Border points, painting, undo and doubt, on a phantom whose fit has leaked into a neighbour."""
+"""Border points, painting, undo and uncertainty, on a phantom whose fit has leaked into a neighbour."""
 
 import numpy as np
 import pytest
@@ -122,8 +122,8 @@ def test_painting_one_lung_over_the_other_takes_the_voxels_from_it(clinician):
     assert right[stroke.array].all() and left.any() and not (right & left).any()
 
 
-def test_doubt_colours_the_surface_and_the_button_goes_to_its_peak(phantom):
-    phantom.press("doubtBox")
+def test_uncertainty_colours_the_surface_and_the_button_goes_to_its_peak(phantom):
+    phantom.press("uncertaintyBox")
     model = phantom.named("Uncertainty")
     peak = slicer.util.arrayFromModelPoints(model)[slicer.util.arrayFromModelPointData(model, "Uncertainty").argmax()]
     assert peak[0] < -40 and model.GetDisplayNode().GetScalarVisibility()
@@ -131,7 +131,7 @@ def test_doubt_colours_the_surface_and_the_button_goes_to_its_peak(phantom):
     assert phantom.ui.uncertaintyBar.visible and not slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode")
     phantom.press("doubtfulSpotButton")
     assert phantom.slice_point() == pytest.approx(phantom.case.doubtful_spots()[0].point, abs=0.01)
-    phantom.press("doubtBox")
+    phantom.press("uncertaintyBox")
     assert phantom.named("Uncertainty") is None and phantom.node.GetDisplayNode().GetVisibility3D()
 
 

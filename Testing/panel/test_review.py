@@ -257,7 +257,7 @@ def test_a_scene_is_saved_and_loaded_after_a_restart_and_correcting_goes_on(phan
     phantom.click_at(phantoms.TIP)
     phantom.press("approveButton")
     phantom.press("correctedBox")
-    phantom.press("doubtBox")
+    phantom.press("uncertaintyBox")
     case, rows = phantom.case, phantom.rows()
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
 
@@ -316,7 +316,7 @@ def test_deleting_a_result_takes_its_nodes_and_its_memory_with_it(clinician):
     before = clinician.node_ids()
     clinician.session.open(phantoms.case(), volume)
     clinician.wait()
-    clinician.press("doubtBox")
+    clinician.press("uncertaintyBox")
     held = weakref.ref(clinician.node), weakref.ref(clinician.case)
     slicer.mrmlScene.RemoveNode(clinician.node)
     clinician.wait()

@@ -253,7 +253,7 @@ def test_srdm_asks_for_its_package_and_gives_a_full_result(clinician, patient):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("change", "cause"),
     [
         (lambda hu: hu + 1024, "Hounsfield"),
         (lambda hu: (hu - hu.min()) / np.ptp(hu), "Hounsfield"),
@@ -261,8 +261,8 @@ def test_srdm_asks_for_its_package_and_gives_a_full_result(clinician, patient):
         (lambda hu: np.random.default_rng(0).normal(-200, 400, hu.shape).astype(np.int16), "No liver"),
     ],
 )
-def test_a_scan_that_cannot_be_used_is_refused_with_the_cause(clinician, patient, spoil, cause):
-    array = spoil(patient.scan.array)
+def test_a_scan_that_cannot_be_used_is_refused_with_the_cause(clinician, patient, change, cause):
+    array = change(patient.scan.array)
     volume = clinician.load(Volume(array, replace(patient.scan.grid, shape=array.shape)))
     before = clinician.node_ids()
     with pytest.raises(LrsdError, match=cause):

@@ -21,11 +21,11 @@ class Conversation:
         self.worker, (self.requests, self.replies) = Worker(folder), messages.mailboxes(folder)
         self.folder = folder
 
-    def ask(self, request, spoil=None):
+    def ask(self, request, corrupt=None):
         self.requests.post(request)
-        if spoil:
+        if corrupt:
             (path,) = self.folder.glob("request.*")
-            path.write_bytes(spoil(path.read_bytes()))
+            path.write_bytes(corrupt(path.read_bytes()))
         self.worker.answer()
         return [self.replies.take() for _ in iter(self.replies.waiting, False)]
 
@@ -35,8 +35,8 @@ def conversation(tmp_path):
     return Conversation(tmp_path)
 
 
-@pytest.mark.parametrize("spoil", [damage.with_value_changed, damage.with_bytes_changed])
-def test_a_spoilt_request_gets_a_plain_refusal_and_the_worker_goes_on(conversation, spoil):
+@pytest.mark.parametrize("corrupt", [damage.with_value_changed, damage.with_bytes_changed])
+def test_a_damaged_request_gets_a_plain_refusal_and_the_worker_goes_on(conversation, corrupt):
     not_ct = Scan(scans.phantom_labels())
     requests = [
         messages.Start(not_ct, "label", messages.Choices(inside=((1.0, 2.0, 3.0),)), "first"),
@@ -45,7 +45,7 @@ def test_a_spoilt_request_gets_a_plain_refusal_and_the_worker_goes_on(conversati
     ]
     rng = random.Random(0)
     for _ in range(FUZZ_ROUNDS):
-        replies = conversation.ask(rng.choice(requests), lambda stored: spoil(stored, rng))
+        replies = conversation.ask(rng.choice(requests), lambda stored: corrupt(stored, rng))
         last = [reply for reply in replies if not isinstance(reply, messages.Working)]
         assert all(isinstance(reply, messages.Refused) and not reply.trace for reply in last), last
     assert "no longer at hand" in conversation.ask(requests[1])[0].message

@@ -60,10 +60,10 @@ def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII, spacing=2.0):
     grid = Grid.around(landmarks, spacing, MARGIN_MM)
     points = grid.points()
     inside = depth(points, centre, radii)
-    doubt = np.zeros(len(landmarks))
+    uncertainty = np.zeros(len(landmarks))
     if fault == "leak":
         inside = np.maximum(inside, depth(points, *NEIGHBOUR))
-        doubt = np.exp(-np.square(landmarks - TIP).sum(axis=1) / 20**2)
+        uncertainty = np.exp(-np.square(landmarks - TIP).sum(axis=1) / 20**2)
     if fault == "lobe":
         inside = np.minimum(inside, points[..., 0] + 30)
         landmarks[:, 0] = np.maximum(landmarks[:, 0], -30)
@@ -74,7 +74,7 @@ def fit(fault=None, organ=LIVER, centre=(0, 0, 0), radii=RADII, spacing=2.0):
         organ=organ,
         landmarks=landmarks,
         modes=np.stack([0.1 * (landmarks - centre) * axis for axis in np.eye(3)]),
-        uncertainty=doubt,
+        uncertainty=uncertainty,
         logits=Volume(np.clip(inside, -MAX_LOGIT, MAX_LOGIT).astype(np.float32), grid),
         healthy=Volume(np.full(coarse.shape, ORGAN_HU, np.float32), coarse),
         lesion_logits=logits,

@@ -38,7 +38,7 @@ class CorrectSection(EditingSection):
         ui.radiusSlider.connect("valueChanged(int)", self._setRadius)
         self.onClick(ui.undoButton, lambda: self.result.undo())
         self.onClick(ui.redoButton, lambda: self.result.redo())
-        self.onClick(ui.doubtBox, session.notify)
+        self.onClick(ui.uncertaintyBox, session.notify)
         self.onClick(ui.doubtfulSpotButton, self._nextSpot)
         showColourBar(ui.uncertaintyBar, UncertaintySurface.stops, UncertaintySurface.colours, "{value:.0f}")
         keys.add("Z", ui.undoButton.click)
@@ -62,11 +62,11 @@ class CorrectSection(EditingSection):
             ui.undoButton.enabled, ui.redoButton.enabled = bool(log.done), bool(log.undone)
             ui.undoButton.toolTip = _("Undo (Z): {action}").format(action=log.done[-1].action) if log.done else ""
             ui.redoButton.toolTip = _("Redo (Y): {action}").format(action=log.undone[0].action) if log.undone else ""
-            if ui.doubtBox.checked:
+            if ui.uncertaintyBox.checked:
                 self._uncertainty.show(result.case, result.parent, result.node)
             else:
                 self._uncertainty.clear()
-        ui.uncertaintyBar.visible = result is not None and ui.doubtBox.checked
+        ui.uncertaintyBar.visible = result is not None and ui.uncertaintyBox.checked
         self._showTargets()
         self._showTool()
 

@@ -45,7 +45,7 @@ def case_from_mask(scan: Scan, searches: Sequence[Search], given: GivenMask, lab
             raise InputError(f"The mask holds no {each.organ.title.lower()}. {advice(given, located)}")
     _check_agreement(given, located, bare, union(grid, [each.region for each in roles.lesions]), grid)
     check_unexplained(roles.others, located)
-    lesions, left_out, doubts = _lesions(roles, bare, located, grid)
+    lesions, left_out, reasons = _lesions(roles, bare, located, grid)
 
     mask = _label_map(grid, bare, lesions)
     organs = [tight(mask.with_array(mask.array == value)) for value in range(1, len(bare) + 1)]
@@ -54,7 +54,7 @@ def case_from_mask(scan: Scan, searches: Sequence[Search], given: GivenMask, lab
         own = union(grid, [lesion.region for lesion in lesions if lesion.value == value])
         fit = search.using(parts_for(organs[value - 1], own)).completed(told)
         check_gaps(scan, fit.landmarks)
-        fits.append(_doubted(fit, [*_disagreement(located[value - 1], organs[value - 1]), *doubts]))
+        fits.append(_with_reasons(fit, [*_disagreement(located[value - 1], organs[value - 1]), *reasons]))
 
     notes = [_NOTE, *given.notes]
     if left_out:
@@ -91,7 +91,7 @@ def _disagreement(located: LocatedOrgan, organ: Volume) -> list[str]:
     ]
 
 
-def _doubted(fit: Fit, reasons: Sequence[str]) -> Fit:
+def _with_reasons(fit: Fit, reasons: Sequence[str]) -> Fit:
     verdict = replace(fit.verdict, level="doubtful", reasons=(*reasons, *fit.verdict.reasons))
     return replace(fit, verdict=verdict) if reasons else fit
 
@@ -99,8 +99,8 @@ def _doubted(fit: Fit, reasons: Sequence[str]) -> Fit:
 def _lesions(
     roles: Roles, organs: Sequence[Volume], located: Sequence[LocatedOrgan], grid: Grid
 ) -> tuple[list[LesionOutline], int, list[str]]:
-    """The pieces that belong to an organ, numbered from the largest; how many others there are; and any doubts."""
-    doubts = []
+    """The pieces that belong to an organ, numbered from the largest; how many others there are; and any warnings."""
+    reasons = []
     lesions: list[LesionOutline] = []
     pieces = _pieces(union(grid, [label.region for label in roles.lesions]))
     for piece in pieces:
@@ -114,14 +114,14 @@ def _lesions(
                     f"The mask's lesion value has a piece of {volume_ml(piece):.0f} ml apart from the organ, which may "
                     "be another organ. Name that value with --ignore-segment, or else with --lesion-segment."
                 )
-            doubts.append(
+            reasons.append(
                 f"The mask's lesion {len(lesions) + 1} hardly touches the organ. Check that it is no neighbour."
             )
         # Beside other organs, a label called "tumour" may hold theirs too.
         if roles.by_default_values or max(*contact, *within) > 0:
             value = int(np.add(contact, within).argmax()) + 1
             lesions.append(LesionOutline(len(lesions) + 1, value, "accepted", piece))
-    return lesions, len(pieces) - len(lesions), doubts
+    return lesions, len(pieces) - len(lesions), reasons
 
 
 def _pieces(region: Volume) -> list[Volume]:

@@ -66,7 +66,7 @@ def couinaud_notes(case: Case) -> list[str]:
     if case.verdict.incomplete:
         notes.append("The scan's edge cuts the liver, so the volumes and shares are those of the visible part.")
     if case.verdict.level == "doubtful" and case.status != "approved":
-        notes.append("The automatic check doubts the liver's outline, on which all these figures rest.")
+        notes.append("The liver's outline is doubtful, and all these figures rest on it.")
     if empty := [NUMERALS[volume.number] for volume in segments.volumes if not volume.volume_ml]:
         notes.append(f"The planes leave no liver in segment {', '.join(empty)}.")
     if undecided := [lesion.volume_ml for lesion in segments.lesions if lesion.decision == "candidate"]:

@@ -20,7 +20,7 @@ from lrsd.export.report import report
 from lrsd.export.segmentation_file import write_segmentation
 from lrsd.export.surface_files import write_stl, write_vtp
 from lrsd.runtime.files import delete, replacing
-from lrsd.runtime.transaction import is_unsettled, settle, transaction
+from lrsd.runtime.transaction import complete_move, has_whole_draft, transaction
 
 MASK, LESIONS, LESION_MAP = "mask.nii.gz", "lesions.nii.gz", "lesion-map.nii.gz"
 SEGMENTATION, SURFACE, STL = "segmentation.seg.nrrd", "surface.vtp", "surface.stl"
@@ -36,7 +36,7 @@ _READ_BACK = {SEGMENTATION: SEGMENTATION_FILE, LESIONS: LESIONS_FILE, MASK: MASK
 def is_result(folder: Path | str) -> bool:
     """Whether the folder holds a result that was written to the end."""
     folder = Path(folder)
-    return is_unsettled(folder) or ((folder / STATE).is_file() and (folder / REPORT).is_file())
+    return has_whole_draft(folder) or ((folder / STATE).is_file() and (folder / REPORT).is_file())
 
 
 def check_target(folder: Path | str, *, replace: bool = False) -> None:
@@ -69,7 +69,7 @@ def read_result(folder: Path | str) -> Case:
     """The case in a result folder. Each of its label maps that was changed by hand adds an edit."""
     folder = Path(folder)
     with _refusing(f"{folder} cannot be read"):
-        settle(folder, REPORT)
+        complete_move(folder, REPORT)
         if not (folder / STATE).is_file():
             raise ResultError(
                 f"{folder} holds no result: {STATE} is missing. Choose a folder that a result was saved to."
@@ -96,7 +96,7 @@ def update_result(folder: Path | str, change: Callable[[Case], Case]) -> Case:
     """Read a result, change it and write it back. Refused if something else saves to the folder meanwhile."""
     folder = Path(folder).resolve()
     with _refusing(f"{folder} cannot be read"):
-        settle(folder, REPORT)
+        complete_move(folder, REPORT)
         before = file_stamps(folder)
 
     def check_unchanged() -> None:
@@ -121,7 +121,7 @@ def write_html_report(case: Case, path: Path | str) -> None:
 def _write(case: Case, folder: Path, check: Callable[[], None]) -> tuple[Path, ...]:
     with _refusing(f"The result cannot be written to {folder}"):
         check()
-        settle(folder, REPORT)
+        complete_move(folder, REPORT)
         outdated = [COUINAUD] if case.liver_segments is None and COUINAUD in _written_checksums(folder) else []
         with transaction(folder, REPORT) as draft:
             _write_files(case, draft)

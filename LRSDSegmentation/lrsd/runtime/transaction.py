@@ -41,19 +41,19 @@ def transaction(folder: Path, last: str) -> Iterator[Path]:
         try:
             with _unless_swept(draft, folder):
                 rename(draft, folder / _WHOLE)
-            settle(folder, last)
+            complete_move(folder, last)
         except KeyboardInterrupt:
-            settle(folder, last)
+            complete_move(folder, last)
             raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def is_unsettled(folder: Path) -> bool:
+def has_whole_draft(folder: Path) -> bool:
     return (folder / _WHOLE).is_dir()
 
 
-def settle(folder: Path, last: str) -> None:
+def complete_move(folder: Path, last: str) -> None:
     """Move the files of a whole draft, if there is one, to their places."""
     whole = folder / _WHOLE
     # A reader and the writer may both be doing this. Whichever finds a file gone leaves the rest to the other.

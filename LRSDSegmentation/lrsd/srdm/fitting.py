@@ -12,7 +12,7 @@ from lrsd.srdm.controls import Controls
 from lrsd.srdm.model import DeformationModel
 from lrsd.srdm.priors import regularise
 
-_SETTLING_MM = np.linspace(-3.0, 3.0, 7)
+_PROFILE_MM = np.linspace(-3.0, 3.0, 7)
 
 
 def fit_srdm(
@@ -43,5 +43,5 @@ def carry_atlas(model: DeformationModel, affine: Affine, spline: Spline, grid: G
     mask = Volume(clean(label > otsu(label)), grid)
 
     outward = normals(landmarks)
-    inside = mask.at(landmarks[:, None] + _SETTLING_MM[:, None] * outward[:, None]).mean(axis=1)
-    return landmarks + diffuse((inside - 0.5) * np.ptp(_SETTLING_MM), 2)[:, None] * outward
+    inside = mask.at(landmarks[:, None] + _PROFILE_MM[:, None] * outward[:, None]).mean(axis=1)
+    return landmarks + diffuse((inside - 0.5) * np.ptp(_PROFILE_MM), 2)[:, None] * outward

@@ -53,7 +53,7 @@ def cut_by_plane(
     nearest = pieces[side.array][squared_distances(side.grid, place)[side.array].argmin()]
     new = target.window(side.grid.corners, 0.0)
     stamp(new, side.with_array(pieces == nearest), False)
-    return _edit(target, "with a plane", inputs, target.tidied(new))
+    return _edit(target, "with a plane", inputs, target.cleaned(new))
 
 
 def cut_by_curve(
@@ -133,7 +133,7 @@ def _cut_at_neck(target: Target, curve: np.ndarray, frame: np.ndarray) -> Volume
     touching = ndimage.binary_dilation(reframe(dropped, near.grid).array)[inside] & cutting
     blade.array[inside] = cutting & (above * above[touching].sum() <= 0)
     stamp(new, blade, True)
-    return target.tidied(new)
+    return target.cleaned(new)
 
 
 def _enclosed(region: Volume, curve: np.ndarray, frame: np.ndarray, margin_mm: float) -> np.ndarray:

@@ -98,7 +98,7 @@ class Grab:
         # A radius under a voxel could not move the border at all.
         zone = off_line <= max(self.radius_mm, float(np.linalg.norm(window.grid.spacing)) / 2) ** 2
         moved = following(window, self.mesh, Mesh(vertices, self.mesh.faces))
-        return self.target.tidied(moved, zone, [*(point for point in held if window.grid.contains(point)), end])
+        return self.target.cleaned(moved, zone, [*(point for point in held if window.grid.contains(point)), end])
 
     def _way(self, end: ArrayLike) -> tuple[float, np.ndarray]:
         way = np.asarray(end, float) - self.start

@@ -185,7 +185,7 @@ class _View:
         going, staying = (smooth(Volume(each, grid), 0.8 * grid.spacing[0]).array for each in (part, side & ~part))
         window = self.target.window(grid.corners, 0.0)
         window.array[resample(Volume(going - staying - 0.02, grid), window.grid, fill=-1.0).array > 0] = self.adding
-        return self.target.tidied(window)
+        return self.target.cleaned(window)
 
     def _fits(self, part: np.ndarray, margin: float) -> bool:
         ends_within = all(margin < along.start and along.stop + margin <= 2 * _HALF for along in bounds(part))

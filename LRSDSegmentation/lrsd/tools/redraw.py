@@ -70,7 +70,7 @@ def redraw_contour(
     near = resample(after.with_array(after.array != before), window.grid, fill=0.0).array > 0.01
     window.array[near] = resample(after, window.grid).array[near] > 0.5
     inputs: dict[str, Input] = {"points": tuple(map(triple, curve)), "reach_mm": reach_mm}
-    return target.edit(action, inputs, target.tidied(window))
+    return target.edit(action, inputs, target.cleaned(window))
 
 
 def _slice_lattice(scan: Grid, curve: np.ndarray, normal: np.ndarray | None) -> Grid:

@@ -23,7 +23,7 @@ _INERTIA = 0.05
 
 
 def smooth_patch(case: Case, point: ArrayLike, radius_mm: float = RADIUS_MM, *, lesion: int | None = None) -> Edit:
-    """Round off the surface within `radius_mm` of its place nearest to `point`. Bumps pay for the dents.
+    """Round off the surface within `radius_mm` of its place nearest to `point`. Concavities gain what bumps lose.
 
     The patch keeps its number of voxels, and they become those where the blurred mask is highest: a step of
     volume-preserving mean curvature flow by thresholding.
@@ -43,4 +43,4 @@ def smooth_patch(case: Case, point: ArrayLike, radius_mm: float = RADIUS_MM, *, 
         chosen[np.argpartition(rank, outside)[:outside]] = False
         new.array[zone] = chosen
     inputs: dict[str, Input] = {"point": triple(centre), "radius_mm": radius_mm}
-    return target.edit(f"Smooth {target.name}", inputs, target.tidied(new, zone))
+    return target.edit(f"Smooth {target.name}", inputs, target.cleaned(new, zone))

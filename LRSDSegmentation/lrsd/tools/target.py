@@ -100,7 +100,7 @@ class Target:
                 stamp(locked, lesion.region, True)
         return locked.array
 
-    def tidied(self, new: Volume, zone: np.ndarray | bool = True, through: Sequence[Triple] = ()) -> Volume:
+    def cleaned(self, new: Volume, zone: np.ndarray | bool = True, through: Sequence[Triple] = ()) -> Volume:
         """A changed window that keeps to the `zone`, has no new specks or holes, and meets the points `through`."""
         old = reframe(self.region, new.grid).array
         free = zone & ~self.locked(new.grid)
@@ -110,17 +110,17 @@ class Target:
         enclosed = np.pad(free[box][1:-1, 1:-1, 1:-1], 1) if min(old[box].shape) > 2 else np.zeros_like(free[box])
         array[box] &= ~offcuts(old[box], array[box], enclosed)
         array[box] |= offcuts(~old[box], ~array[box], enclosed)
-        tidy = new.with_array(array)
+        clean = new.with_array(array)
         for point in through:
-            if not len(border_faces(tidy, point)):
-                bridge(tidy, point, free, _STRAY_MM)
-            if not len(faces := border_faces(tidy, point)):
+            if not len(border_faces(clean, point)):
+                bridge(clean, point, free, _STRAY_MM)
+            if not len(faces := border_faces(clean, point)):
                 raise ResultError(
                     f"The border of {self.name} cannot be moved to {point_text(point)}: an accepted lesion or an "
                     "earlier point is in the way. Correct that first."
                 )
             free[tuple(faces.reshape(-1, 3).T)] = False
-        return tidy
+        return clean
 
     def edit(self, action: str, inputs: Mapping[str, Input], new: Volume) -> Edit:
         """The edit that gives the target these voxels within their window. A lesion becomes accepted."""

@@ -34,10 +34,10 @@ def voxels(case, lesion):
     return case.on_scan_grid(lesion.region).array
 
 
-def with_evidence(change):
+def with_logits(change):
     fit = phantoms.fit()
-    evidence = fit.logits.with_array(change(fit.logits.array, fit.logits.grid).astype(np.float32))
-    return replace(fit, logits=evidence)
+    logits = fit.logits.with_array(change(fit.logits.array, fit.logits.grid).astype(np.float32))
+    return replace(fit, logits=logits)
 
 
 def test_the_mask_and_its_figures_are_those_of_the_organ(plain):
@@ -48,24 +48,24 @@ def test_the_mask_and_its_figures_are_those_of_the_organ(plain):
 
 
 def test_specks_and_cavities_do_not_reach_the_mask(plain):
-    def spoil(odds, grid):
-        return np.where(ball(grid, (70, 50, 0), 5) | ball(grid, (0, 0, 0), 6), -odds, odds)
+    def perturb(logits, grid):
+        return np.where(ball(grid, (70, 50, 0), 5) | ball(grid, (0, 0, 0), 6), -logits, logits)
 
-    assert same_mask(Case.of(phantoms.scan(), [with_evidence(spoil)], ""), plain)
+    assert same_mask(Case.of(phantoms.scan(), [with_logits(perturb)], ""), plain)
 
 
 def test_an_organ_that_the_scans_edge_cuts_in_two_keeps_both_pieces():
     top = phantoms.scan().volume.cropped((slice(28, 56), slice(0, 110), slice(0, 150)))
-    cleft = with_evidence(lambda odds, grid: np.minimum(odds, np.abs(grid.points()[..., 0] - 20) - 4))
+    cleft = with_logits(lambda logits, grid: np.minimum(logits, np.abs(grid.points()[..., 0] - 20) - 4))
     assert ndimage.label(Case.of(Scan(top), [cleft], "").mask().array)[1] == 2
 
 
-def test_evidence_without_an_organ_gives_no_mask():
+def test_logits_without_an_organ_give_no_mask():
     with pytest.raises(OrganNotFoundError):
-        Case.of(phantoms.scan(), [with_evidence(lambda odds, _: -np.abs(odds) - 1)], "")
+        Case.of(phantoms.scan(), [with_logits(lambda logits, _: -np.abs(logits) - 1)], "")
 
 
-def test_two_organs_part_where_their_evidence_is_equal():
+def test_two_organs_part_where_their_logits_are_equal():
     mask = phantoms.pair().mask()
     x = mask.grid.points()[..., 0]
     assert x[mask.array == 1].max() < 0 < x[mask.array == 2].min()

@@ -126,10 +126,10 @@ def test_folds_keep_a_patients_scans_and_masks_together(tmp_path):
     folds = cohort.Cohort((LIVER,), (*scans, *masks)).folds()
     assert len(folds) == 3
     assert sorted(case.name for _, left_out in folds for (case,) in left_out.scans) == [case.name for case in scans]
-    for taught, left_out in folds:
-        assert not taught.patients & left_out.patients
-        assert "p9" in taught.patients
-        assert len(taught.cases) + len(left_out.cases) == 10
+    for trained, left_out in folds:
+        assert not trained.patients & left_out.patients
+        assert "p9" in trained.patients
+        assert len(trained.cases) + len(left_out.cases) == 10
 
 
 def test_each_lung_takes_one_label():

@@ -115,7 +115,7 @@ def test_a_warp_takes_landmarks_to_their_partners():
     assert np.linalg.norm(carried - there, axis=1).max() < 1
 
 
-def test_landmarks_settle_on_a_bent_shape_and_keep_their_places_on_it():
+def test_the_closest_point_fit_puts_landmarks_on_a_bent_shape_and_keeps_their_places():
     template = SPHERE * (60, 35, 25)
     bent = template + np.outer(template[:, 0] ** 2 / 150, (0, 1, 0))
     mask = mesh.rasterise(bent, Grid.around(bent, 2.0, 8))

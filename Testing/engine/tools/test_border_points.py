@@ -128,7 +128,7 @@ def test_the_surface_is_closed_where_the_scan_ends():
     assert np.linalg.det(vertices[faces]).sum() / 6000 == pytest.approx(case.measurements()[0].volume_ml, rel=0.01)
 
 
-def test_the_doubtful_spot_is_at_the_leak_until_a_point_settles_it(cases):
+def test_the_doubtful_spot_is_at_the_leak_until_a_point_corrects_it(cases):
     assert cases[None].doubtful_spots() == ()
     spot = cases["leak"].doubtful_spots()[0]
     assert spot.point[0] > 45

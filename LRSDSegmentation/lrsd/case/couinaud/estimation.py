@@ -21,7 +21,7 @@ _POINTS = 6000
 _SOFTNESS = 0.05
 """The width of a plane's edge while it is fitted, in the liver's standard deviations."""
 _PULL = 1e-3
-"""Towards the population's planes. It settles those that hardly cut this liver."""
+"""Towards the population's planes. It determines those that hardly cut this liver."""
 _SMALL_SEGMENT_GAIN = 0.4
 """A voxel counts for more in a small segment, which would otherwise shrink where its place is unsure."""
 _FREE = np.array([(*border.facing, 1) for border in BORDERS]) != 0

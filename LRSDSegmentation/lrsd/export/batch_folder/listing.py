@@ -12,7 +12,7 @@ from lrsd.errors import ResultError
 from lrsd.export.batch_folder.ledger import read_ledger
 from lrsd.export.folder import REPORT, edited_files, is_result, read_result
 from lrsd.export.report import lesion_record
-from lrsd.runtime.transaction import settle
+from lrsd.runtime.transaction import complete_move
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def entry_of(case: Case, folder: Path) -> Entry:
 
 def _reported(folder: Path) -> Entry:
     try:
-        settle(folder, REPORT)
+        complete_move(folder, REPORT)
         report = json.loads((folder / REPORT).read_bytes())
         return Entry(
             label=str(report["label"]),

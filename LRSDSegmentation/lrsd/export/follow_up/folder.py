@@ -17,7 +17,7 @@ from lrsd.geometry.volume import triple
 from lrsd.runtime.files import delete
 from lrsd.runtime.outputs import check_folder
 from lrsd.runtime.tables import Table
-from lrsd.runtime.transaction import settle, transaction
+from lrsd.runtime.transaction import complete_move, transaction
 
 FIGURES, TABLE, PLOT, PAGE = "comparison.json", "comparison.csv", "comparison.png", "comparison.html"
 FORMAT = 1
@@ -25,7 +25,7 @@ FORMAT = 1
 
 def check_target(folder: Path, *, replace: bool) -> None:
     check_folder(folder)
-    settle(folder, FIGURES)
+    complete_move(folder, FIGURES)
     if not replace and (taken := [name for name in (FIGURES, TABLE, PLOT, PAGE) if (folder / name).exists()]):
         raise ResultError(
             f"{folder} already holds {taken[0]}. Choose another folder, or ask for it to be replaced (--replace)."

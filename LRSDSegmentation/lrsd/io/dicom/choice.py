@@ -18,13 +18,13 @@ _OTHER_MODALITIES = {"MR": "MRI", "PT": "PET", "NM": "nuclear medicine", "US": "
 _FILES_TO_EXPLAIN = 200
 
 
-def choose(files: list[File], series: int | None, holding: File | None = None) -> Stack:
-    """Number `series` of the list, else the stack `holding` a file, else the only one."""
-    if holding is not None and not slices_in(holding):
-        raise InputError(f"The file is no CT slice that can be used. {_why_none([holding])}")
+def choose(files: list[File], series: int | None, given_slice: File | None = None) -> Stack:
+    """Number `series` of the list, else the stack that `given_slice` is part of, else the only one."""
+    if given_slice is not None and not slices_in(given_slice):
+        raise InputError(f"The file is no CT slice that can be used. {_why_none([given_slice])}")
     stacks = stacks_in(files)
-    if holding is not None:
-        own = {each.identity for each in slices_in(holding)}
+    if given_slice is not None:
+        own = {each.identity for each in slices_in(given_slice)}
         stacks = [stack for stack in stacks if any(each.identity in own for each in stack)]
     if not stacks:
         raise InputError(f"No CT series was found. {_why_none(files)}")

@@ -25,14 +25,14 @@ _BONE_HU = 3000
 def open_series(path: Path, series: int | None = None) -> Iterator[Stack]:
     """The slices of the CT in a folder or zip, or of the one that a file belongs to."""
     with quietly(), files_of(path) as files:
-        holding = files[0] if is_slice_file(path) else None
-        if holding and not is_dicom(path):
+        given_slice = files[0] if is_slice_file(path) else None
+        if given_slice and not is_dicom(path):
             raise InputError(
                 "The file is no CT slice in DICOM, nor named as a NIfTI, NRRD or MetaImage volume or a zip. Pictures "
                 "such as PNG and JPEG lack Hounsfield units and geometry. Give the CT series' folder, or a volume "
                 "file with its usual suffix."
             )
-        yield choose(files, series, holding)
+        yield choose(files, series, given_slice)
 
 
 def read_dicom(path: Path, series: int | None = None, voxel_size: VoxelSize | None = None) -> Scan:

@@ -15,6 +15,7 @@ from lrsd.export.pictures import display_window
 from lrsd.export.report import verdict_lines
 from lrsd.export.three_d import three_d_views
 from lrsd.geometry.regions import volume_ml
+from lrsd.model.card import METHOD_NOTE
 from lrsd.runtime.tables import Table
 
 _MOST_CANDIDATE_ROWS = 8
@@ -52,7 +53,7 @@ def html_report(case: Case, picture: bytes) -> str:
         _own_segments(case),
         _section("Overview", image(picture, "Slices with the outlines and the lesion map")),
         _section("What counts as organ", paragraphs(dict.fromkeys(fit.organ.extent for fit in case.fits))),
-        f"<footer>{paragraphs([f'{_corrections(case)} {method} {_RESEARCH}'])}</footer>",
+        f"<footer>{paragraphs([f'{_corrections(case)} {method} {METHOD_NOTE} {_RESEARCH}'])}</footer>",
     ]
     return page(case.label, "\n".join(filter(None, parts)), _STYLE + drawing.STYLE + _running_footer(case))
 

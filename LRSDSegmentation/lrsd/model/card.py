@@ -5,7 +5,7 @@ from dataclasses import replace
 from lrsd.model.model import Model
 from lrsd.organs import Organ
 
-_METHOD = "The default method adds learned classifiers to the shape model and the atlas of the papers."
+METHOD_NOTE = "The default method adds learned classifiers to the shape model and the atlas of the papers."
 _FULL = (
     "**Full model.** It holds resampled images and shapes of its training patients: guard it as you guard the scans."
 )
@@ -21,7 +21,7 @@ _ACCURACY = "\n## Accuracy\n\n"
 def new_card(organ: Organ, *, scans: int, patients: int, masks_only: int, resolution: float, credit: str) -> str:
     more = f", and {masks_only} more masks for the shape model" if masks_only else ""
     return (
-        f"# {organ.title} model\n\nFor research only; not a medical device.\n\n{_METHOD}\n\n{_FULL}\n\n"
+        f"# {organ.title} model\n\nFor research only; not a medical device.\n\n{METHOD_NOTE}\n\n{_FULL}\n\n"
         f"## Training\n\n{scans} CT scans of {patients} patients{more}. "
         f"It sees {organ.window[0]:.0f} to {organ.window[1]:.0f} HU, in voxels of {resolution:.1f} mm or more.\n\n"
         f"What counts as organ: {organ.extent}\n"

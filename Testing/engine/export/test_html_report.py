@@ -140,3 +140,7 @@ def test_a_batch_has_a_row_for_each_lesion_that_follows_every_edit(case, tmp_pat
     assert figures == pytest.approx([lesion.volume_ml, lesion.diameter_mm, lesion.centre[0]], abs=1e-3)
     lrsd.update_result(tmp_path / "one", lambda found: found.with_lesion_decision(1, "rejected"))
     assert [row["lesion"] for row in rows()] == ["2"]
+
+
+def test_the_page_says_that_the_default_method_is_more_than_the_papers(case):
+    assert "default method adds learned classifiers" in html_report(case, b"")

@@ -182,11 +182,16 @@ def test_slices_that_are_right_do_not_follow_a_redrawn_one(cases):
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
-@given(grids, directions, st.floats(12, 25))
+@given(grids, directions, st.floats(16, 25))
 def test_smoothing_flattens_a_spike_and_keeps_the_volume(cases, name, direction, radius):
+    """Detail up to half the radius goes, and on the thick grid a spike is 8 mm thick."""
     grid, base = cases[name].scan_grid, on_organ(direction)
+    # On top of a flat, thick slice there is no dent that could take the spike's voxels.
+    assume(name != "thick" or abs(base[2]) < 0.7 * RADII[2])
     spike = mm_to_line(grid.points().reshape(-1, 3), 0.8 * base, 1.15 * base).reshape(grid.shape) < 3
     case = painted(cases[name], spike, 1)
+    # It may also fall between such slices.
+    assume(volume_ml(case.mask()) > volume_ml(cases[name].mask()) + 0.1)
     smoothed = after(case, smooth_patch, base, radius)
     centre = smoothed.log.done[-1].inputs["point"]
     assert volume_ml(smoothed.mask()) == pytest.approx(volume_ml(case.mask()), abs=0.03)

@@ -12,6 +12,7 @@ from lrsd.case.edits import (
     Edit,
     Label,
     LesionCalipers,
+    LesionExclusion,
     LesionOutline,
     LesionRemoval,
     LesionTarget,
@@ -27,7 +28,7 @@ from lrsd.case.structures import Structure
 from lrsd.geometry.regions import hull, intersects, reframe, same_region, stamp, without
 from lrsd.geometry.volume import Grid, Triple, Volume
 
-_Part = TypeVar("_Part", Paint, LesionOutline)
+_Part = TypeVar("_Part", Paint, LesionOutline, LesionExclusion)
 _UNREVIEWED = Review("unreviewed")
 
 
@@ -44,6 +45,9 @@ class Corrections:
     paint: tuple[Paint, ...] = ()
     """The oldest first."""
     lesions: tuple[LesionOutline, ...] = ()
+    used_numbers: frozenset[int] = frozenset()
+    """Those of `lesions`, and of lesions that were since merged or erased. No candidate takes one of them."""
+    exclusions: tuple[LesionExclusion, ...] = ()
     calipers: tuple[LesionCalipers, ...] = ()
     """Those that the user has moved."""
     targets: frozenset[int] = frozenset()
@@ -128,9 +132,17 @@ class Corrections:
             case LesionOutline(number, region=region):
                 # A voxel belongs to one lesion, or the burden would count it twice.
                 lesions = [_trimmed(each, region) for each in self.lesions if each.id != number]
-                return replace(self, lesions=(*filter(None, lesions), change))
+                return replace(
+                    self,
+                    lesions=(*filter(None, lesions), change),
+                    used_numbers=self.used_numbers | {number},
+                    exclusions=tuple(filter(None, (_trimmed(each, region) for each in self.exclusions))),
+                )
             case LesionRemoval(number):
-                return replace(self, lesions=tuple(each for each in self.lesions if each.id != number))
+                decided = tuple(each for each in self.lesions if each.id != number)
+                return replace(self, lesions=decided, used_numbers=self.used_numbers - {number})
+            case LesionExclusion():
+                return replace(self, exclusions=(*self.exclusions, change))
             case LesionCalipers(number, calipers):
                 others = tuple(each for each in self.calipers if each.id != number)
                 return replace(self, calipers=others if calipers is None else (*others, change))

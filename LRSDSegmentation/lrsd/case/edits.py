@@ -85,6 +85,13 @@ class LesionRemoval:
     id: int
 
 
+@dataclass(frozen=True, eq=False)
+class LesionExclusion:
+    """Voxels that the user has taken off a lesion. They are no candidate's, until a lesion is given them again."""
+
+    region: Volume
+
+
 @dataclass(frozen=True)
 class LesionCalipers:
     """Measures an accepted lesion by hand, until its outline changes."""
@@ -131,6 +138,7 @@ Change = (
     | BorderPoints
     | LesionOutline
     | LesionRemoval
+    | LesionExclusion
     | LesionCalipers
     | LesionTarget
     | LiverPlan

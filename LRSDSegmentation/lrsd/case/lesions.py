@@ -84,10 +84,11 @@ def find_lesions(
         lesion = _measured(automatic, organs, decided, confidence)
         calipers = moved.get(lesion.id) or lesion.calipers
         lesions.append(replace(lesion, calipers=calipers, is_target=lesion.id in corrections.targets))
-    taken = {decided.id for decided in corrections.lesions}
     for candidate in found.values():
         if (region := _undecided_part(candidate.region, candidate.value, automatic, corrections, organs)) is not None:
-            number = next(number for number in count(candidate.id, len(found)) if number not in taken)
+            number = next(
+                number for number in count(candidate.id, len(found)) if number not in corrections.used_numbers
+            )
             outline = LesionOutline(number, candidate.value, "candidate", region)
             lesions.append(_measured(automatic, organs, outline, candidate.confidence))
     return tuple(sorted(lesions, key=lambda lesion: lesion.id))
@@ -96,13 +97,14 @@ def find_lesions(
 def _undecided_part(
     whole: Volume, value: int, automatic: AutomaticResult, corrections: Corrections, organs: tuple[Volume, ...]
 ) -> Volume | None:
-    """A candidate without what the user has taken from its organ or given to a decided lesion, if enough is left."""
+    """A candidate without what the user has erased, excluded or given to a decided lesion, if enough is left."""
     was_organ = reframe(automatic.mask, whole.grid).array == value
     kept = whole.with_array(whole.array & (reframe(organs[value - 1], whole.grid).array | ~was_organ))
     rest = kept
     erased = [paint.region for paint in corrections.paint if paint.value != value]
     for taken in (
-        *(lesion.region for lesion in corrections.lesions),
+        *(part.region for part in corrections.lesions),
+        *(part.region for part in corrections.exclusions),
         *(erased if not was_organ[whole.array].all() else ()),
     ):
         if intersects(taken, rest):

@@ -37,6 +37,7 @@ _SCHEMA = {
     edits.BorderPoints: record("BorderPoints", "points clicks"),
     edits.LesionOutline: record("LesionOutline", "id value decision region"),
     edits.LesionRemoval: record("LesionRemoval", "id"),
+    edits.LesionExclusion: record("LesionExclusion", "region"),
     edits.LesionCalipers: record("LesionCalipers", "id calipers"),
     Calipers: record("Calipers", "long short"),
     Caliper: record("Caliper", "start end moved"),

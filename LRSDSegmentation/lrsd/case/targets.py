@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lrsd.case.lesions import Lesion
-from lrsd.geometry.calipers import axial_axis
+from lrsd.geometry.calipers import axial_axis, joins_pieces
 
 if TYPE_CHECKING:
     from lrsd.case.case import Case
@@ -43,4 +43,9 @@ def departures_from_recist(chosen: Sequence[Lesion]) -> list[str]:
         least = max(_MEASURABLE_MM, 2 * grid.spacing[::-1][axial_axis(grid)])
         if round(lesion.diameter_mm, 1) < round(least, 1):
             lines.append(f"Lesion {lesion.id} is under the {least:.0f} mm that RECIST 1.1 asks of a baseline target.")
+        if not lesion.calipers.long.moved and joins_pieces(lesion.region, lesion.calipers.long):
+            lines.append(
+                f"The diameter of lesion {lesion.id} crosses other tissue, between parts that lie apart in its slice. "
+                "Split the lesion, move its calipers, or choose another target."
+            )
     return lines

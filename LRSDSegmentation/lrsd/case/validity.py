@@ -9,7 +9,16 @@ import numpy as np
 
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.couinaud.plan import LiverPlan
-from lrsd.case.edits import BorderPoints, Edit, LesionCalipers, LesionOutline, Paint, Reshape, Threshold
+from lrsd.case.edits import (
+    BorderPoints,
+    Edit,
+    LesionCalipers,
+    LesionExclusion,
+    LesionOutline,
+    Paint,
+    Reshape,
+    Threshold,
+)
 from lrsd.case.liver_segments import is_liver
 from lrsd.case.log import EditLog
 from lrsd.case.structures import Structure, lesion_number
@@ -59,6 +68,8 @@ def check_edit(edit: Edit, automatic: AutomaticResult) -> None:
                     _check_window(click.removed, lattice, "b")
             case LesionOutline(number, value, region=region):
                 _require(value in values and 0 < number < 1 << 16 and bool(region.array.any()), "a lesion")
+                _check_window(region, lattice, "b")
+            case LesionExclusion(region):
                 _check_window(region, lattice, "b")
             case LesionCalipers(calipers=calipers) if calipers is not None:
                 _require(

@@ -95,9 +95,15 @@ def _segments_of(text: str) -> list[int] | str:
     """Numbers, or the name of a standard resection."""
     if text == "none":
         return []
-    if text[:1].isalpha():
+    from lrsd.case.couinaud.anatomy import NUMERALS
+
+    numbers = {numeral: number for number, numeral in NUMERALS.items()}
+    words = text.upper().replace(" ", "").split(",")
+    if text[:1].isalpha() and words[0] not in numbers:
         return text
     try:
-        return [int(number) for number in text.split(",")]
+        return [numbers.get(word) or int(word) for word in words]
     except ValueError:
-        raise typer.BadParameter(f"“{text}” is no list of segments. Give numbers from 1 to 8, such as 6,7.") from None
+        raise typer.BadParameter(
+            f"“{text}” is no list of segments. Give numbers from 1 to 8, such as 6,7 or VI,VII."
+        ) from None

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from lrsd.geometry.volume import Grid, Triple, Volume, triple
@@ -77,6 +78,14 @@ def short_axis(region: Volume, long: Caliper) -> Caliper:
     best = np.lexsort((np.abs(strips), np.round(low - high, 3)))[0]
     foot = long.middle + strips[best] * strip_mm * along
     return _to_the_outline(foot + low[best] * across, foot + high[best] * across, across, grid)
+
+
+def joins_pieces(region: Volume, long: Caliper) -> bool:
+    """Whether the region's own longest diameter ends in two parts of it that do not touch within that slice."""
+    ends, axis = np.round(region.grid.indices([long.start, long.end])).astype(int), axial_axis(region.grid)
+    pieces, _ = ndimage.label(region.array.take(ends[0, axis], axis), np.ones((3, 3)))
+    first, last = pieces[*np.clip(np.delete(ends, axis, axis=1), 0, np.subtract(pieces.shape, 1)).T]
+    return bool(first and last and first != last)
 
 
 def _longest(region: Volume) -> Caliper:

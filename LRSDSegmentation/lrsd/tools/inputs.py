@@ -65,8 +65,8 @@ def checked_length(name: str, mm: float) -> float:
 
 def misplaced(point: Triple, where: str) -> ResultError:
     return ResultError(
-        f"The point {point_text(point)} lies {where}. Place it on the organ's border, or paint what is missing. "
-        "Typed points are LPS millimetres: Slicer shows RAS, so change the signs of X and Y."
+        f"The point {point_text(point)} lies {where}. Check it: typed points are LPS millimetres, and Slicer shows "
+        "RAS, so change the signs of X and Y. What no tool reaches can be painted."
     )
 
 

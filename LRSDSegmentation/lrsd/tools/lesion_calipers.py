@@ -41,6 +41,11 @@ def move_calipers(case: Case, lesion_id: int, long: ArrayLike | None = None, sho
             f"The short axis must lie in the slice of the longest diameter, and within {_MOST_SKEW_DEGREES:.0f}° of a "
             "right angle to it."
         )
+    elif across.length_mm > along.length_mm + _SHORTEST_MM:
+        raise ResultError(
+            f"The short axis would be {across.length_mm:.1f} mm, and the longest diameter only {along.length_mm:.1f}. "
+            "The sum of the targets takes the longest diameter, so place that one along the longer line."
+        )
     new = Calipers(along, across)
     changes = () if new == old else (*decide(case, [lesion.id], "accepted").changes, LesionCalipers(lesion.id, new))
     inputs = {"long": (along.start, along.end), "short": (across.start, across.end)}

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from lrsd.case.edits import Edit, Input, LesionOutline, Reshape
+from lrsd.case.edits import Edit, Input, LesionExclusion, LesionOutline, Reshape
 from lrsd.errors import ResultError
 from lrsd.geometry.contouring import mesh_of
 from lrsd.geometry.masks import offcuts
@@ -116,8 +116,8 @@ class Target:
                 bridge(clean, point, free, _STRAY_MM)
             if not len(faces := border_faces(clean, point)):
                 raise ResultError(
-                    f"The border of {self.name} cannot be moved to {point_text(point)}: an accepted lesion or an "
-                    "earlier point is in the way. Correct that first."
+                    f"The border of {self.name} cannot be moved to {point_text(point)}: that lies beyond its far "
+                    "side or too far away, or an accepted lesion or an earlier point is in the way."
                 )
             free[tuple(faces.reshape(-1, 3).T)] = False
         return clean
@@ -141,7 +141,8 @@ class Target:
             return Edit(action, inputs, (Reshape(self.value, added, removed),))
         region = union(self.case.scan_grid, [without(self.region, removed), added])
         outline = LesionOutline(self.lesion, self.value, "accepted", tight(region))
-        return Edit(action, {**inputs, "lesion": self.lesion}, (outline,))
+        exclusions = [LesionExclusion(removed)] if removed.array.any() else []
+        return Edit(action, {**inputs, "lesion": self.lesion}, (*exclusions, outline))
 
 
 def following(window: Volume, mesh: Mesh, moved: Mesh) -> Volume:

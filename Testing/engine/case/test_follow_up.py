@@ -201,3 +201,9 @@ def test_only_the_organs_of_both_results_are_compared():
 def test_dates_that_do_not_fit_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         lrsd.compare(healthy(1), healthy(2), **options)
+
+
+def test_two_results_with_one_label_are_told_apart():
+    cases = (dated(number, {1: (LEFT, 8)}, undecided=[1]).with_label("scan") for number in (1, 2))
+    notes = lrsd.compare(*cases).notes
+    assert [note.split(" has")[0] for note in notes] == ["“scan” (the earlier)", "“scan” (the later)"]

@@ -111,3 +111,15 @@ def test_the_commands_undo_and_redo_the_work_in_a_released_result(version_1):
     assert np.array_equal(whole(case), case.on_scan_grid(case.automatic.mask).array)
     assert "Redone: Mark as approved" in succeeds("redo", folder)
     assert_as_released(lrsd.read_result(folder), version_1, "result")
+
+
+def test_a_candidate_keeps_its_number_when_a_lesion_of_a_given_mask_is_merged_away(plain):
+    def outline(number, *centres):
+        region = np.any([phantoms.ball(plain.scan_grid, centre, 4) for centre in centres], axis=0)
+        return LesionOutline(number, 1, "accepted", tight(Volume(region, plain.scan_grid)))
+
+    places = (20, 20, 0), (30, 10, 0)
+    given = plain.with_edit(Edit("Accept", {}, (outline(1, places[0]), outline(2, places[1]))))
+    merged = given.with_edit(Edit("Merge", {}, (outline(1, *places),)))
+    assert [each.id for each in given.lesions()] == [1, 2, 3, 4]
+    assert [each.id for each in merged.lesions()] == [1, 3, 4]

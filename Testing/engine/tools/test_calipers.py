@@ -96,6 +96,7 @@ def test_moved_calipers_go_when_the_outline_changes_and_only_then(moved):
         ((LONG[0], LONG[0]), None, "apart"),
         ((LONG[0], (np.nan, 0, 0)), None, "two points"),
         (LONG, LONG, "right angle"),
+        (SHORT, LONG, "the longest diameter only 14.0"),
         (LONG, ((-20, -2, 5), (-20, 12, 5)), "the slice of the longest"),
     ],
 )
@@ -129,3 +130,11 @@ def test_a_choice_of_targets_against_recist_is_told(plain):
     case = plain.with_edit(Edit("Add", {}, (tiny,)))
     _, count, size = target_lines(case.with_edit(mark_targets(case, [1, 2, 3])))
     assert "3 are marked" in count and "Lesion 3 is under the 10 mm" in size
+
+
+def test_a_target_that_is_measured_across_healthy_tissue_says_so(plain):
+    both = ball(GRID, (-20, 5, 0), 8) | ball(GRID, (10, 5, 0), 8)
+    apart = plain.with_lesion_painted(1, Volume(both, GRID))
+    apart, single = (each.with_edit(mark_targets(each, [1])) for each in (apart, plain))
+    assert "lie apart" in target_lines(apart)[1] and len(target_lines(single)) == 1
+    assert len(target_lines(apart.with_edit(move_calipers(apart, 1, LONG)))) == 1

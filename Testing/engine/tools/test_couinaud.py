@@ -200,7 +200,7 @@ def test_the_command_writes_the_segments_and_every_later_write_keeps_the_files_t
     lrsd.write_result(phantoms.case(), tmp_path)
     path, figures = tmp_path / "couinaud.nii.gz", lambda: json.loads((tmp_path / "report.json").read_text())["couinaud"]
     assert figures() is None and not path.exists()
-    out = succeeds("couinaud", tmp_path, "--plane=middle-vein=0.25,0,0:1,0,0", "--resect", "5,6,7,8")
+    out = succeeds("couinaud", tmp_path, "--plane=middle-vein=0.25,0,0:1,0,0", "--resect", "V,vi,7,VIII")
     assert "Resection (estimate)" in out and "Right hepatectomy" in out and "vessels" in out and figures()["estimate"]
 
     mask = read_labels(tmp_path / "mask.nii.gz")

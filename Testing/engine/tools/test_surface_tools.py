@@ -11,12 +11,14 @@ from lrsd.case.case import Case
 from lrsd.case.state import load_edits, save_edits
 from lrsd.errors import ResultError
 from lrsd.geometry.metrics import compare
-from lrsd.geometry.regions import same_region, volume_ml
+from lrsd.geometry.regions import intersects, same_region, volume_ml, without
 from lrsd.geometry.volume import Volume
 from lrsd.io.scan import Scan
 from lrsd.tools.border_points import add_points
 from lrsd.tools.cut import cut_by_curve, cut_by_plane
 from lrsd.tools.drag import Grab, drag
+from lrsd.tools.lesion_diameter import add_lesion_across
+from lrsd.tools.lesion_refinement import refine_lesion
 from lrsd.tools.part import add_part, remove_part, toggle_part
 from lrsd.tools.redraw import redraw_contour
 from lrsd.tools.smooth import smooth_patch
@@ -291,3 +293,17 @@ def test_a_tool_takes_the_nearer_of_two_organs():
 def test_bad_input_is_refused_with_its_cause(cases, tool, inputs, options, message):
     with pytest.raises(ResultError, match=message):
         tool(cases[None], *inputs, **options)
+
+
+@pytest.mark.parametrize(
+    ("tool", "inputs"),
+    [(drag, [(-8, 5, 0), (-21, 5, 0), 30]), (cut_by_plane, [(-18, 5, 0), (1, 0, 0)]), (add_points, [[(-19, 5, 0)]])],
+)
+def test_what_was_taken_off_a_lesion_returns_neither_as_a_candidate_nor_with_a_new_outline(cases, tool, inputs):
+    before, stored = cases[None], io.BytesIO()
+    save_edits(after(before, tool, *inputs, lesion=1), stored)
+    case = load_edits(before, io.BytesIO(stored.getvalue()))
+    taken = without(before.lesion(1).region, case.lesion(1).region)
+    assert volume_ml(taken) > 1 and [each.id for each in case.lesions()] == [1, 2]
+    assert not intersects(after(case, add_lesion_across, (-28, -3, 0), (-28, 13, 0)).lesion(1).region, taken)
+    assert intersects(after(case, refine_lesion, 1, [(-13, 5, 0)]).lesion(1).region, taken)

@@ -113,6 +113,12 @@ class Comparison:
         return comparison
 
     @property
+    def names(self) -> tuple[str, str]:
+        """The two results as a sentence calls them. Scans of two dates often have one file name, and so one label."""
+        earlier, later = (f"“{case.label}”" for case in self._cases)
+        return (earlier, later) if earlier != later else (f"{earlier} (the earlier)", f"{later} (the later)")
+
+    @property
     def likeness(self) -> Likeness:
         """The mean of the organs'."""
         each = [(organ.likeness.misfit_mm, organ.likeness.correlation) for organ in self.organs]
@@ -161,14 +167,14 @@ class Comparison:
             notes.append(f"Check that both results are one patient's, and check each pair: {self._unlikeness()}.")
         if self.earlier.fingerprint == self.later.fingerprint:
             notes.append("Both results are of the same scan.")
-        for side, (case, count) in enumerate(zip(self._cases, self.undecided, strict=True)):
+        for side, (case, name, count) in enumerate(zip(self._cases, self.names, self.undecided, strict=True)):
             if count:
-                notes.append(f"“{case.label}” has {count} undecided candidate(s). Only accepted lesions are paired.")
+                notes.append(f"{name} has {count} undecided candidate(s). Only accepted lesions are paired.")
             if case.verdict.level != "good" and case.status != "approved":
-                notes.append(f"The outline of “{case.label}” is doubtful, and not yet approved.")
+                notes.append(f"The outline of {name} is doubtful, and not yet approved.")
             compared = {organ.values[side] for organ in self.organs}
             left_out = [fit.organ.title.lower() for value, fit in enumerate(case.fits, 1) if value not in compared]
-            notes += [f"Only “{case.label}” has the {title}, so that is left out." for title in left_out]
+            notes += [f"Only {name} has the {title}, so that is left out." for title in left_out]
         if lost := len(self.chosen) - len(self.fitting_choices):
             notes.append(f"{lost} pair(s) that you set are not used: a lesion of each is no longer accepted there.")
         return notes
@@ -251,11 +257,11 @@ class Comparison:
         for side, number in enumerate(pair):
             if number is None:
                 continue
-            label = self._cases[side].label
+            name = self.names[side]
             if number not in self._accepted(side):
-                raise ResultError(f"“{label}” has no accepted lesion {number!r} to pair. Accept it first.")
+                raise ResultError(f"{name} has no accepted lesion {number!r} to pair. Accept it first.")
             if None in pair and any(other[side] == number and other != pair for other in given):
-                raise ResultError(f"Lesion {number} of “{label}” is given both with a partner and without one.")
+                raise ResultError(f"Lesion {number} of {name} is given both with a partner and without one.")
 
     def _nearest_alignment(self, side: int, point: ArrayLike) -> Alignment:
         return self._paired[np.argmin([organ.outlines[side].tree.query(point)[0] for organ in self.organs])][1]
@@ -271,9 +277,11 @@ class Comparison:
         alignment, other = self._paired[index][1], self._cases[1 - side]
         carry, blob = alignment.to_earlier if side else alignment.to_later, Blob.of(lesion.region)
         if not other.scan_grid.contains(carry(blob.centre)):
-            return f"its place lies beyond the scan of “{other.label}”"
+            return f"its place lies beyond the scan of {self.names[1 - side]}"
         number = lesion_at_the_place_of(blob, carry, self._candidates[1 - side], self.organs[index].error_mm)
-        return "" if number is None else f"candidate {number} of “{other.label}” lies at its place and is undecided"
+        return (
+            "" if number is None else f"candidate {number} of {self.names[1 - side]} lies at its place and is undecided"
+        )
 
     def _unlikeness(self) -> str:
         likeness = self.likeness

@@ -85,7 +85,7 @@ class FollowUp:
         for step, response in zip(self.steps[self.reference - 1 :], self.responses.values(), strict=False):
             gone = [each.earlier[0].id for each in step.changes if each.kind == "gone" and not each.doubt]
             notes += [
-                f"Target {number} of “{step.earlier.label}” has no partner, and counts as 0 mm. Check its place."
+                f"Target {number} of {step.names[0]} has no partner, and counts as 0 mm. Check its place."
                 for number in gone
                 if number in response.targets
             ]

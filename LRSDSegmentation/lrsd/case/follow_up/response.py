@@ -130,7 +130,7 @@ def _lost_target(step: Comparison, followed: set[int]) -> str:
     changes = {lesion.id: change for change in step.changes for lesion in change.earlier}
     for number in sorted(followed):
         if doubt := changes[number].doubt if number in changes else "its organ is not in the next result":
-            return f"Target {number} of “{step.earlier.label}” has no partner, and {doubt}."
+            return f"Target {number} of {step.names[0]} has no partner, and {doubt}."
     return ""
 
 

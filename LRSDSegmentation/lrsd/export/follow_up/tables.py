@@ -36,7 +36,7 @@ def change_text(change: LesionChange) -> str:
 
 def doubt_lines(step: Comparison) -> list[str]:
     return [
-        f"Lesion {numbers(each.earlier or each.later)} of “{(step.earlier if each.earlier else step.later).label}” "
+        f"Lesion {numbers(each.earlier or each.later)} of {step.names[not each.earlier]} "
         f"may not be {each.kind}: {each.doubt}."
         for each in step.changes
         if each.doubt

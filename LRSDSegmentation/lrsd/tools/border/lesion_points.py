@@ -35,7 +35,7 @@ def add_lesion_points(case: Case, lesion: int, points: Sequence[Triple]) -> Edit
         held = [other for other in (*_earlier(case, lesion), *points) if _is_met(target, other)]
         voxels = Grab(case, point, min(radius, _LARGEST_RADIUS_MM), lesion=lesion).voxels(point, held)
         step = target.edit(action, {_KEY: tuple(points)}, voxels)
-        case, edit = case.with_edit(step), replace(step, changes=step.changes or edit.changes)
+        case, edit = case.with_edit(step), replace(step, changes=(*edit.changes, *step.changes))
     return edit
 
 

@@ -52,7 +52,7 @@ def new_number(case: Case) -> int:
 def claimed(case: Case, region: Volume, marked: Volume, value: int, number: int) -> Volume:
     """The part of an outline that lesion `number` may have, with the voxels that the user `marked` as lesion.
 
-    Other organs and accepted lesions keep their voxels. What was rejected or erased stays so, unless it is marked.
+    Other organs and accepted lesions keep their voxels. What was rejected, excluded or erased stays so unless marked.
     """
     region = union(case.scan_grid, [region, marked])
     mask = reframe(case.mask(), region.grid)
@@ -60,6 +60,7 @@ def claimed(case: Case, region: Volume, marked: Volume, value: int, number: int)
     for other in case.corrections.lesions:
         if other.id != number and (other.decision == "accepted" or not intersects(other.region, marked)):
             kept.append(other.region)
+    kept += [each.region for each in case.corrections.exclusions if not intersects(each.region, marked)]
     painted_out = [paint.region for paint in case.corrections.paint if not paint.value]
     for erased in (*painted_out, *(move.removed for move in case.corrections.reshapes)):
         if intersects(erased, region) and not intersects(erased, marked):

@@ -16,6 +16,10 @@ from lrsd.predictors.predictor import Subject
 MOST_CANDIDATES = 500
 _CONFLUENT = 0.5
 """Two seeds are one lesion if they meet over this share of the smaller one's cross-section."""
+_BONE_HU = 250.0
+_LEAST_CORE_VOXELS = 20
+_LEAST_APART_ML = 5.0
+"""For a candidate that has no voxel in the organ."""
 _MARGIN_VOXELS = 4
 _TOUCHING = np.ones((3, 3, 3), bool)
 
@@ -53,14 +57,19 @@ def find_candidates(
     found = []
     for near, region, box in _regions(logits, rule):
         inside = organ[box]
-        size_ml = np.count_nonzero(region) * near.grid.voxel_ml
-        share_inside = inside[region].mean()
-        beyond = _reaches_beyond(near.with_array(region & ~inside), share_inside)
-        if size_ml < rule.least_ml or not (beyond or share_inside > 0.3):
+        size_ml, share_inside = np.count_nonzero(region) * near.grid.voxel_ml, inside[region].mean()
+        if size_ml < rule.least_ml:
             continue
-        residual = near.with_array(resample(subject.scan, near.grid).array - resample(low_rank, near.grid).array)
+        image = resample(subject.scan, near.grid)
+        outside = _thick_part(region & ~inside & (image.array < _BONE_HU), size_ml)
+        beyond = bool(outside.any() and (share_inside > 0 or size_ml > _LEAST_APART_ML))
+        if not (beyond or share_inside > 0.3):
+            continue
+        residual = near.with_array(image.array - resample(low_rank, near.grid).array)
         if share_inside > 0.5 and _contrast(residual, region, inside) < least_contrast_hu:
             continue
+        if beyond:
+            region = region & (inside | outside)
         own = ndimage.binary_dilation(region, _TOUCHING) & (region | (near.array <= rule.border_logit))
         score = np.where(own, near.array - np.float32(rule.border_logit), -MAX_LOGIT)
         score[fill_holes(region) & ~region] = 1
@@ -116,10 +125,13 @@ def _parted(whole: np.ndarray, seeds: np.ndarray, least_voxels: float) -> np.nda
     return joined[parts]
 
 
-def _reaches_beyond(outside: Volume, share_inside: float) -> bool:
-    """Whether what lies outside the organ is more than the rind that any two outlines differ by."""
-    thick_ml = np.count_nonzero(ndimage.binary_erosion(outside.array)) * outside.grid.voxel_ml
-    return bool(thick_ml > 0.1 and share_inside > 0) or bool(thick_ml > 3)
+def _thick_part(outside: np.ndarray, size_ml: float) -> np.ndarray:
+    """What is more than the rind by which any two outlines of a lesion of this size differ."""
+    depth = 1 if size_ml < 10 else 2 if size_ml < 100 else 3
+    core = ndimage.binary_erosion(outside, iterations=depth)
+    if core.sum() < _LEAST_CORE_VOXELS:
+        return np.zeros_like(outside)
+    return ndimage.binary_dilation(core, _TOUCHING, depth + 1, outside)
 
 
 def _contrast(residual: Volume, region: np.ndarray, organ: np.ndarray) -> float:

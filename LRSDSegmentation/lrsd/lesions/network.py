@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lrsd.geometry.regions import bounds, covering, reframe
-from lrsd.geometry.resampling import resample
+from lrsd.geometry.regions import bounds, covering, hull
+from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.lesions.channels import CHANNELS, PLACE_CHANNELS, channels, seen_window, with_place
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
@@ -18,6 +18,9 @@ _OUTGROWTH_LOGIT, _AT_GROSS_ERROR_LOGIT = 5.0, 3.0
 _GROSS_ERROR_MM = 1.0
 _LEAST_CORE_ML = 2.0
 """Of a mass's part outside the organ, without its outer voxels: a ball of 7 ml has this much."""
+_COARSE_BIAS = 2.0
+"""What lies outside the organ is guessed from coarse voxels, so it is outlined with caution."""
+_ALIKE_HU = 25.0
 _GAP_VOXELS = 3
 """A mask stops short of a thin stalk, and so do the logits."""
 
@@ -67,9 +70,20 @@ class LesionNetwork:
         logits, _ = self.within.predict(subject, organ, level_hu)
         if (outgrowths := _outgrowths(*self.beyond.predict(subject, organ, level_hu), guides)) is not None:
             grid = covering(logits.grid, [outgrowths.grid])
-            inner = reframe(logits.with_array(logits.array + MAX_LOGIT), grid).array - MAX_LOGIT
-            logits = Volume(np.maximum(inner, resample(outgrowths, grid, fill=-MAX_LOGIT).array), grid)
+            parts = (
+                resample(each, grid, fill=-MAX_LOGIT).array for each in (logits, _trimmed(outgrowths, subject, grid))
+            )
+            logits = Volume(np.maximum(*parts), grid)
         return Prediction(resample(guides.previous.organ, logits.grid, fill=-MAX_LOGIT), logits, level_hu)
+
+
+def _trimmed(coarse: Volume, subject: Subject, lattice: Grid) -> Volume:
+    """The coarse logits on fine voxels, without the fat, air and bone that their blur takes in."""
+    grid = hull(lattice, [coarse.grid])
+    logits, hu = resample(coarse, grid, fill=-MAX_LOGIT).array - _COARSE_BIAS, resample(subject.scan, grid).array
+    low, high = np.percentile(hu[logits >= min(logits.max(), _OUTGROWTH_LOGIT)], (10, 90))
+    unlike = np.maximum(np.maximum(low - hu, hu - high) - _ALIKE_HU, 0) / np.float32(_ALIKE_HU / 4)
+    return smooth(Volume(np.maximum(logits - unlike, -MAX_LOGIT), grid), 1.5)
 
 
 def _level_as_scanned(subject: Subject, organ: Prediction) -> float:

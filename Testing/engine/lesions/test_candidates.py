@@ -58,4 +58,5 @@ def test_shading_is_no_candidate_however_large_but_a_mosaic_is():
 def test_a_mass_across_the_border_reaches_beyond_it_and_a_rind_does_not():
     assert [each.beyond_border for each in candidates(ball(40, 15), 0.0)] == [True]
     assert [each.beyond_border for each in candidates(ball(20, 10))] == [False]
+    assert [each.beyond_border for each in candidates(np.minimum(ball(20, 35), 32 - POINTS[..., 0]))] == [False]
     assert candidates(ball(50, 5)) == ()

@@ -269,6 +269,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/predictors/prediction.py
   lrsd/predictors/predictor.py
   lrsd/predictors/profiles.py
+  lrsd/predictors/schema.py
   lrsd/predictors/stages.py
   lrsd/predictors/unet.py
   lrsd/runtime/__init__.py
@@ -405,6 +406,7 @@ set(MODULE_PYTHON_RESOURCES
   lrsd/model/bundled/right-lung.lrsd
   lrsd/py.typed
   lrsd/tools/border/clicks.lrsd
+  lrsd/tools/lesion/outlines.lrsd
   )
 
 slicerMacroBuildScriptedModule(

@@ -6,7 +6,6 @@ from itertools import count
 from typing import Literal
 
 import numpy as np
-from scipy import ndimage
 
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.corrections import Corrections
@@ -15,16 +14,12 @@ from lrsd.case.log import EditLog
 from lrsd.geometry.calipers import Calipers, axial_calipers
 from lrsd.geometry.masks import opened
 from lrsd.geometry.regions import intersects, reframe, tight, values_in, volume_ml, without
-from lrsd.geometry.resampling import region_above, resample, smooth
 from lrsd.geometry.volume import Triple, Volume, triple
 
 _SAME_LESION_SHARE = 0.25
 """A candidate with this share of its voxels in decided lesions may be one of them, as the user has outlined it."""
 _RIND_MM = 3.0
 """Of its rest, only what holds a ball of this radius is offered."""
-_SEED_RADIUS_MM = 4.0
-_FAINT_HU = 10.0
-_GROWTH_REACH_MM = 60.0
 _LEAST_REST_ML = 0.25
 
 
@@ -120,23 +115,6 @@ def unused_numbers(automatic: AutomaticResult, listed: Sequence[Lesion], log: Ed
     """Numbers for new lesions. One that a candidate, or a lesion in the log, has had is never given to another."""
     logged = [change.id for change in log.changes if isinstance(change, LesionOutline)]
     return count(max([len(automatic.candidates), *logged, *(lesion.id for lesion in listed)]) + 1)
-
-
-def grown_from(point: Triple, organ: Volume, residual: Volume) -> Volume:
-    """The lesion around a point, out to half its contrast; a small ball to paint on where there is too little."""
-    sparse = residual.cropped(residual.grid.box(np.array([point]), _GROWTH_REACH_MM))
-    distance = np.linalg.norm(sparse.grid.points() - point, axis=-1)
-    seed = distance <= max(_SEED_RADIUS_MM, distance.min())
-    contrast = float(np.median(sparse.array[distance <= distance.min() + _SEED_RADIUS_MM / 2]))
-    region = seed
-    if abs(contrast) >= _FAINT_HU:
-        inside = resample(organ, sparse.grid, fill=0.0).array > 0.5
-        alike = sparse.with_array(inside & (smooth(sparse, 1.0).array / contrast > 0.5))
-        numbers, _ = ndimage.label(opened(alike, _SEED_RADIUS_MM * 0.75))
-        if (touched := numbers[seed & (numbers > 0)]).size:
-            region = ndimage.binary_fill_holes(numbers == np.bincount(touched).argmax())
-    grown = region_above(sparse.with_array(region), 0.5, organ.grid)
-    return tight(grown.with_array(grown.array & reframe(organ, grown.grid).array))
 
 
 def _measured(

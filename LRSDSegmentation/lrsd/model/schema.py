@@ -11,8 +11,8 @@ from lrsd.predictors.cascade import Cascade, VoxelClassifier
 from lrsd.predictors.orientation import OrientationClassifier
 from lrsd.predictors.perceptron import Perceptron
 from lrsd.predictors.profiles import Profiles
+from lrsd.predictors.schema import UNETS
 from lrsd.predictors.stages import Stage
-from lrsd.predictors.unet import Layer, Level, UNet
 from lrsd.runtime.schema import ORGAN, record
 from lrsd.runtime.storage import Format
 from lrsd.shape.repository import ShapeModel, Subgroup
@@ -21,6 +21,7 @@ from lrsd.srdm.model import DeformationModel
 _SCHEMA = {
     **VOLUMES,
     **ORGAN,
+    **UNETS,
     Model: record(
         "Model",
         "organ name resolution shapes atlas srdm profiles cascade lesions orientation candidate_rule population_only "
@@ -40,9 +41,6 @@ _SCHEMA = {
     CandidateRule: record("CandidateRule", "seed_logit border_logit least_ml least_contrast trusted_confidence"),
     LesionNetwork: record("LesionNetwork", "within beyond"),
     Scale: record("Scale", "unet spacing margin"),
-    UNet: record("UNet", "levels"),
-    Level: record("Level", "down encoder decoder up"),
-    Layer: record("Layer", "weights bias"),
     Perceptron: record("Perceptron", "weights biases"),
 }
 MODELS = Format("model", tuple[Model, ...], ModelError, _SCHEMA, (to_version_2,), compression=6)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from lrsd.case.edits import Edit, LesionOutline
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import values_in
-from lrsd.geometry.volume import Triple
+from lrsd.geometry.regions import reframe, values_in, volume_ml
+from lrsd.geometry.volume import Triple, Volume
 from lrsd.tools.inputs import checked_point, point_text
 from lrsd.tools.lesion import claims
-from lrsd.tools.lesion.outlining import outline
+from lrsd.tools.lesion.outlining import ball_at, outline
 from lrsd.tools.lesion.prompts import Prompts
 from lrsd.tools.lesion_decision import decide
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from lrsd.case.case import Case
 
 _LEAST_TISSUE_HU = -40.0
+_LARGE_ML, _BALL_MM = 4.0, 4.0
+_FAINT_SHARE = 0.04
+"""Of the organ's window: 10 HU in a liver."""
 
 
 def add_lesion_at(case: Case, point: ArrayLike) -> Edit:
@@ -39,10 +42,27 @@ def add_lesion_at(case: Case, point: ArrayLike) -> Edit:
         (listed.id, listed.value) if listed else (claims.new_number(case), claims.nearest_organ(case, voxel))
     )
     prompts = Prompts(inside=(place,))
-    region = claims.claimed(case, outline(case, value, prompts), voxel, value, number)
+    action, region = f"Add lesion {number}", outline(case, value, prompts, listed.region if listed else None)
+    if _is_healthy_tissue(case, region, value):
+        if listed:
+            return decide(case, [number], "accepted")
+        action, region = f"{action} as a small ball, since nothing stands out there", ball_at(case, place, _BALL_MM)
+    region = claims.claimed(case, region, voxel, value, number)
     if not listed:
         claims.check_at_organ(case, region, value)
-    return claims.accepting(case, f"Add lesion {number}", LesionOutline(number, value, "accepted", region), prompts)
+    return claims.accepting(case, action, LesionOutline(number, value, "accepted", region), prompts)
+
+
+def _is_healthy_tissue(case: Case, region: Volume, value: int) -> bool:
+    """Whether an outline is a large piece of plain organ. The network takes every click to be in a lesion."""
+    if volume_ml(region) < _LARGE_ML:
+        return False
+    fit, within = case.fits[value - 1], region.array & reframe(case.organ_masks()[value - 1], region.grid).array
+    if within.sum() < 0.75 * region.array.sum():
+        return False
+    voxels = np.argwhere(within)
+    points = region.grid.points(voxels[:: len(voxels) // 5000 + 1])
+    return bool(abs(np.median(case.ct.at(points) - fit.healthy.at(points))) < _FAINT_SHARE * np.ptp(fit.organ.window))
 
 
 def _check_tissue(case: Case, place: Triple) -> None:

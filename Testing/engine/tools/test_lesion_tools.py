@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,10 @@ import lrsd
 from lrsd.case.edits import Edit
 from lrsd.case.structures import Structure
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import intersects, same_region, tight, union
+from lrsd.geometry.regions import intersects, same_region, tight, union, without
 from lrsd.geometry.volume import Volume
 from lrsd.io.reading import write_volume
+from lrsd.tools.lesion_at import add_lesion_at
 from lrsd.tools.lesion_decision import accept_from_diameter
 from lrsd.tools.lesion_diameter import add_lesion_across
 from lrsd.tools.lesion_merge import merge_lesions
@@ -56,6 +58,54 @@ def test_a_diameter_in_any_slice_outlines_a_lesion(plain, way):
     case = using(plain, add_lesion_across, centre - radius * np.array(way), centre + radius * np.array(way))
     assert decisions(case) == {1: "candidate", 2: "candidate", 3: "accepted"}
     assert dice(case, 3, region(centre, radius)) > 0.85
+
+
+@pytest.mark.parametrize("lesion", [DARK, BRIGHT, UNNOTICED])
+def test_one_click_off_centre_outlines_a_dark_or_a_bright_lesion(plain, lesion):
+    centre, radius, _ = lesion
+    edit = add_lesion_at(plain, np.add(centre, radius / 4))
+    assert edit.inputs["lesion"] == [DARK, BRIGHT, UNNOTICED].index(lesion) + 1
+    assert dice(plain.with_edit(edit), edit.inputs["lesion"], region(centre, radius)) > 0.85
+
+
+def test_a_click_outside_the_mask_outlines_the_mass_and_the_organ_holds_it_until_it_is_rejected(plain):
+    case = plain.with_lesion_at((66, 0, 0))
+    assert dice(case, 3, region(*phantoms.NEIGHBOUR)) > 0.85
+    assert np.array_equal(whole(case), whole(plain) | case.on_scan_grid(case.lesion(3).region).array)
+    assert same_mask(case.with_lesion_decision(3, "rejected"), plain)
+
+
+@pytest.mark.parametrize("point", [(10, -10, -15), (-10, -25, 10), (35, 10, 5)])
+def test_a_click_in_healthy_tissue_gives_no_large_lesion(plain, point):
+    assert plain.with_lesion_at(point).lesion(3).volume_ml < 4
+
+
+def test_an_outline_does_not_depend_on_how_the_scans_axes_run():
+    flipped = replace(GRID, origin=(110.0, 82.0, -70.0), direction=(-1, 0, 0, 0, -1, 0, 0, 0, 1))
+    tilted = replace(GRID, origin=(-95.0, -68.0, -82.0), direction=(1, 0, 0, 0, 0.96, -0.28, 0, 0.28, 0.96))
+    for grid in (flipped, tilted):
+        lesion = phantoms.case(grid=grid).with_lesion_at(UNNOTICED[0]).lesion(3)
+        assert lesion.volume_ml == pytest.approx(4.19e-3 * UNNOTICED[1] ** 3, rel=0.25)
+        assert math.dist(lesion.centre, UNNOTICED[0]) < 2
+
+
+def test_a_click_adds_a_missed_part_or_removes_a_leak_and_does_nothing_else(plain):
+    truth = region(*DARK[:2])
+    half = plain.with_lesion_painted(1, without(truth, region((-8, 5, 0), 12)))
+    grown = using(half, refine_lesion, 1, inside=[(-14, 5, 0)])
+    assert dice(half, 1, truth) < 0.85 and dice(grown, 1, truth) > 0.92
+    assert not without(half.lesion(1).region, grown.lesion(1).region).array.any()
+    leaky = plain.with_lesion_painted(1, union(GRID, [truth, region((-20, -12, 0), 9)]))
+    cut = using(leaky, refine_lesion, 1, outside=[(-20, -14, 0)])
+    assert dice(leaky, 1, truth) < 0.87 and dice(cut, 1, truth) > 0.95
+    assert not without(cut.lesion(1).region, leaky.lesion(1).region).array.any()
+
+
+def test_what_the_user_says_counts_where_the_image_does_not_show_it(plain):
+    case = using(plain, add_lesion_across, (0, 18, -12), (20, 18, -12))
+    assert case.lesion(3).diameter_mm == pytest.approx(20, abs=2)
+    case = plain.with_lesion_decision(1, "accepted")
+    assert using(case, refine_lesion, 1, inside=[(-20, -17, 0)]).lesion(1).volume_ml > case.lesion(1).volume_ml + 0.5
 
 
 def test_a_diameter_redraws_a_listed_lesion_under_its_number(plain):

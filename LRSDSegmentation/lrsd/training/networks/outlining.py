@@ -1,22 +1,32 @@
-"""Train the U-Net that outlines a lesion from clicks, `lrsd/tools/lesion/outlines.lrsd`, on Tr scans."""
+"""Train the U-Net that outlines a lesion from clicks, `lrsd/tools/lesion/outlines.lrsd`, on Tr scans.
 
-from collections.abc import Iterable, Iterator
+python -m lrsd.training.networks.outlining ../shared/data --cache ~/lrsd-cache
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from lrsd.datasets.case import LabelledCase
+from lrsd.datasets.cohort import FOLDS, Cohort
 from lrsd.geometry.resampling import smooth
 from lrsd.geometry.volume import Volume, triple
-from lrsd.organs import LIVER, RIGHT_LUNG
+from lrsd.lesions.channels import seen_window
+from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG, Organ
 from lrsd.predictors.unet import UNet
-from lrsd.runtime.progress import Progress
+from lrsd.runtime.cache import key_of
+from lrsd.runtime.progress import silent
+from lrsd.tools.lesion.outlining import NETWORK_FILE, NETWORK_FORMAT
 from lrsd.tools.lesion.prompts import Prompts, channels
 from lrsd.training.networks.fitting import Patch, TorchUNet, fit_unet
 from lrsd.training.networks.prompting import longest_chord, point_in
 from lrsd.training.networks.single_lesions import LesionCube, LesionCubes
-from lrsd.training.sample import Sample, smooth_noise
+from lrsd.training.preparation import Source
+from lrsd.training.sample import smooth_noise
 
 STEPS = 2600
 _LUNG_SHARE = 0.2
@@ -111,10 +121,45 @@ def _corrected(prompts: Prompts, lesion: Volume, previous: np.ndarray, rng: np.r
     return prompts
 
 
-def train_outlining(
-    livers: Iterable[Sample], lungs: Iterable[Sample], steps: int, checkpoint: Path, progress: Progress
-) -> UNet:
+def training_cases(data: Path, without_fold: int | None = None) -> tuple[list[LabelledCase], list[LabelledCase]]:
+    """The livers, and those lungs whose voxels are fine enough to show what lies around a nodule."""
+
+    def scanned(folder: str, *organs: Organ) -> list[LabelledCase]:
+        return [case for case in Cohort.find(data / folder, organs, "Tr", None).cases if case.has_image]
+
+    livers = scanned("liver", LIVER) + scanned("liver-more", LIVER)
+    left_out = [] if without_fold is None else sorted({case.patient for case in livers})[without_fold::FOLDS]
+    return [case for case in livers if case.patient not in left_out], scanned("lung-more", RIGHT_LUNG, LEFT_LUNG)
+
+
+def _cubes(cases: Sequence[LabelledCase], cache: Path) -> LesionCubes:
+    organ = cases[0].organ
+    wide = replace(organ, window=seen_window(organ, organ.healthy_hu[1]))
+    return LesionCubes((Source.of(case, wide, cache).sample() for case in cases), organ)
+
+
+def train_outlining(livers: Sequence[LabelledCase], lungs: Sequence[LabelledCase], steps: int, cache: Path) -> UNet:
+    """After an interruption, the same call goes on from its checkpoint in `cache`."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    patches = PromptedPatches(LesionCubes(livers, LIVER), LesionCubes(lungs, RIGHT_LUNG), checkpoint)
-    return fit_unet(patches, steps, checkpoint, progress)
+    checkpoint = cache / "networks" / f"{key_of([case.key() for case in (*livers, *lungs)], steps)}-outlining"
+    patches = PromptedPatches(_cubes(livers, cache), _cubes(lungs, cache), checkpoint)
+    return fit_unet(patches, steps, checkpoint, silent)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--without-fold", type=int, choices=range(FOLDS))
+    parser.add_argument("-o", "--output", type=Path, default=NETWORK_FILE)
+    options = parser.parse_args()
+    if options.without_fold is not None and options.output == NETWORK_FILE:
+        parser.error("a network without a fold is for measuring: give it a file of its own with -o")
+    network = train_outlining(*training_cases(options.data, options.without_fold), options.steps, options.cache)
+    NETWORK_FORMAT.save(network, options.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from lrsd.geometry.masks import components
-from lrsd.geometry.resampling import smooth
+from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
 from lrsd.organs import Organ
 from lrsd.tools.lesion.prompts import SIDE, cube_at, spacing_for
@@ -56,6 +56,8 @@ class LesionCubes:
         truth = sample.lesion * ndimage.maximum_filter(pieces == votes.argmax(), 3)
         noise_hu = (45.0 if self._organ.holds_air else 16.0) / max(sample.image.grid.spacing[0] / _FINE_MM, 1)
         sample = rescanned(sample, noise_hu, rng)
+        if not is_real and sample.image.grid.spacing[0] < 2 and rng.random() < 0.2:
+            sample, truth = _in_thick_slices(sample, truth, rng)
         mask = as_segmented(sample, rng, faulty=0.4)
         level = sample.level_hu + rng.normal(0, 0.015 * np.ptp(self._organ.window))
         return LesionCube(sample.image, mask, level, self._organ, truth, np.maximum(weight, truth))
@@ -108,7 +110,9 @@ class LesionCubes:
         if outgrowing:
             hu = level + rng.normal(0, 12) if rng.random() < 0.5 else hu
             sample = replace(sample, organ=np.ones_like(organ))
-        grown = with_mass(sample, grid.points(index), radius, hu, rng)
+        grown = sample
+        for centre, size in _lobes(grid.points(index), radius, rng):
+            grown = with_mass(grown, centre, size, hu, rng)
         mass, image = grown.lesion - sample.lesion, grown.image.array
         near = smooth(sample.image.with_array(mass), rng.uniform(1.5, 2.5 + radius / 8)).array
         if radius > 12 and rng.random() < 0.5:
@@ -121,6 +125,27 @@ class LesionCubes:
             image = image + fat * np.minimum(5 * near, 1) * (1 - mass) * (1 - organ) * np.minimum(-100 - image, 0)
         grown = grown.showing(image.astype(np.float32))
         return _partly_outside(grown, organ, mass, radius, rng) if outgrowing else grown
+
+
+def _lobes(centre: np.ndarray, radius: float, rng: np.random.Generator) -> list[tuple[np.ndarray, float]]:
+    """The centres and radii of one ball, or of several that have grown together."""
+    if rng.random() > np.interp(radius, (6, 25), (0.1, 0.4)):
+        return [(centre, radius)]
+    ways = rng.normal(size=(rng.integers(2, 5), 3))
+    ways *= 0.55 * radius / np.linalg.norm(ways, axis=1, keepdims=True)
+    return [(centre + way, radius * rng.uniform(0.5, 0.8)) for way in ways]
+
+
+def _in_thick_slices(sample: Sample, truth: np.ndarray, rng: np.random.Generator) -> tuple[Sample, np.ndarray]:
+    """A lesion is labelled in each thick slice that shows it, though it may fill less than half of the slice."""
+    grid, thickness = sample.image.grid, rng.uniform(4, 8)
+    spacing = grid.spacing[0]
+    slices = replace(
+        grid, shape=(int(SIDE * spacing / thickness) + 2, SIDE, SIDE), spacing=(spacing, spacing, thickness)
+    )
+    image, shares = (resample(sample.image.with_array(each), slices) for each in (sample.image.array, truth))
+    labelled = resample(shares.with_array(shares.array > rng.uniform(0.25, 0.5)), grid).array
+    return (sample.showing(resample(image, grid).array), labelled) if (labelled > 0.5).any() else (sample, truth)
 
 
 def _spacing(extent_mm: float, rng: np.random.Generator, fitted: bool) -> float:
@@ -169,7 +194,9 @@ def _with_opacity(
         sample = replace(sample, organ=np.maximum(organ, np.clip(12 * wider - 0.8, 0, 1)))
     is_ground_glass = radius < 20 and rng.random() < 0.2
     hu = sample.level_hu + rng.uniform(170, 480) if is_ground_glass else rng.uniform(-20, 80)
-    grown = with_opacity(sample, centre, radius, hu, rng)
+    grown = sample
+    for middle, size in _lobes(centre, radius, rng):
+        grown = with_opacity(grown, middle, size, hu, rng)
     if outgrowing or (radius > 15 and rng.random() < 0.3):
         return _partly_outside(grown, organ, grown.lesion - sample.lesion, radius, rng)
     return grown

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lrsd.case.couinaud.anatomy import NUMERALS
 from lrsd.errors import InputError
 from lrsd.geometry.regions import tight, volume_ml
 from lrsd.geometry.resampling import resample, smooth
@@ -20,6 +21,11 @@ _WITHIN, _NAMED_WITHIN = 0.6, 0.25
 """A label with this share in the located organ needs explaining. Nameless ones are mostly neighbours."""
 _ONE_SIDED = 0.85
 _OUR_CANDIDATES = words("Lesion candidates")
+_OUR_LIVER_PARTS = [
+    words(name + mark)
+    for name in ("Remnant", *(f"Segment {numeral}" for numeral in NUMERALS.values()))
+    for mark in ("", " (estimate)")
+]
 _MOST_LISTED = 12
 
 
@@ -141,7 +147,8 @@ def check_unexplained(labels: Sequence[MaskLabel], located: Sequence[LocatedOrga
     found = [
         label
         for label in labels
-        if sum(each.share_of(label.region) for each in located) > (_NAMED_WITHIN if label.name else _WITHIN)
+        if words(label.name) not in _OUR_LIVER_PARTS
+        and sum(each.share_of(label.region) for each in located) > (_NAMED_WITHIN if label.name else _WITHIN)
     ]
     if found:
         raise InputError(

@@ -91,18 +91,31 @@ def correct(
             *(partial(smooth_patch, point=place, **size) for place in patches),
             *([partial(border_points.add_points, points=points)] if points else []),
         ]
-        made: list[Edit] = []
+        made: list[str] = []
 
         def take(case: "Case", step: Callable[..., "Edit"]) -> "Case":
-            made.append(step(case, lesion=lesion))
-            return case.with_edit(made[-1])
+            edit = step(case, lesion=lesion)
+            edited = case.with_edit(edit)
+            change = _volume_ml(edited, lesion) - _volume_ml(case, lesion)
+            made.append(
+                f"Done: {edit.action}. The volume has changed by {change:+z.1f} ml."
+                if edit.changes
+                else f"Nothing to change: {edit.action}."
+            )
+            return edited
 
         progress("Correcting the surface", 0.2)
         case = api.update_result(folder, lambda case: reduce(take, steps, case))
-    for edit in made:
-        typer.echo(f"Done: {edit.action}." if edit.changes else f"Nothing to change: {edit.action}.")
+    typer.echo("\n".join(made))
     show_case(case)
     typer.echo(f"Border points: {len(case.points)}. Status: {case.status}.")
+
+
+def _volume_ml(case: "Case", lesion: int | None) -> float:
+    """A command shows no picture, so this is how its user learns that a tool took more than was meant."""
+    from lrsd.geometry.regions import volume_ml
+
+    return sum(map(volume_ml, case.organ_masks())) if lesion is None else case.lesion(lesion).volume_ml
 
 
 def mesh(

@@ -39,6 +39,17 @@ def accept_from_diameter(case: Case, least_mm: float) -> Edit:
     return Edit(f"Accept candidates from {least_mm:g} mm", {"least_mm": float(least_mm)}, changes)
 
 
+def rejected_by_size(case: Case) -> set[int]:
+    """The lesions that `accept_from_diameter` has rejected. The user has not said that they are no lesions."""
+    by_size = {
+        change.id: "least_mm" in edit.inputs
+        for edit in case.log.done
+        for change in edit.changes
+        if isinstance(change, LesionOutline)
+    }
+    return {each.id for each in case.corrections.lesions if each.decision == "rejected" and by_size[each.id]}
+
+
 def _change(case: Case, lesion: Lesion, decision: Decision) -> LesionOutline | LesionRemoval:
     found = (each for each in case.automatic.candidates if each.id == lesion.id)
     if decision == "candidate" and any(same_region(each.region, lesion.region) for each in found):

@@ -16,6 +16,7 @@ from lrsd.errors import InputError, OtherPatientError, ResultError
 from lrsd.geometry.alignment import Outline, align
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.tools.lesion_calipers import move_calipers
+from lrsd.tools.lesion_decision import accept_from_diameter
 from support import phantoms
 from support.dates import LEFT, MIDDLE, RIGHT, SHIFTS, TOP, dated, healthy, stranger
 
@@ -207,3 +208,13 @@ def test_two_results_with_one_label_are_told_apart():
     cases = (dated(number, {1: (LEFT, 8)}, undecided=[1]).with_label("scan") for number in (1, 2))
     notes = lrsd.compare(*cases).notes
     assert [note.split(" has")[0] for note in notes] == ["“scan” (the earlier)", "“scan” (the later)"]
+
+
+def test_a_lesion_that_crosses_a_size_limit_is_neither_gone_nor_new():
+    small = dated(2, {1: (LEFT, 4)}, undecided=[1])
+    by_size, by_eye = small.with_edit(accept_from_diameter(small, 10)), small.with_lesion_decision(1, "rejected")
+    earlier, later = dated(1, {1: (LEFT, 10)}, targets=[1]), dated(3, {1: (LEFT, 10)})
+    for follow_up in (lrsd.compare(earlier, by_size), lrsd.compare(by_size, later)):
+        assert follow_up.response.category == "not assessed" and "for its size" in follow_up.changes[0].doubt
+    assert lrsd.compare(earlier, by_eye).response.category == "complete response"
+    assert lrsd.compare(earlier, by_size).with_pairs([(1, None)]).response.category == "complete response"

@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 import lrsd
+from lrsd.case.couinaud.plan import LiverPlan
+from lrsd.case.edits import Edit
 from lrsd.case.from_mask import case_from_mask
 from lrsd.case.mask_roles import given_mask
 from lrsd.errors import InputError
+from lrsd.export.segmentation_file import write_segmentation
 from lrsd.geometry import mesh
 from lrsd.geometry.regions import reframe
 from lrsd.geometry.volume import Grid, Volume
@@ -19,8 +22,10 @@ from lrsd.io.label_names import label_list
 from lrsd.io.reading import read_labels, write_volume
 from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG
 from lrsd.runtime.progress import silent
+from lrsd.tools.resection import resect
 from support import phantoms
 from support.commands import refusal, succeeds
+from support.liver_plans import PLANES
 from support.scans import ras_affine, reordered, without_geometry
 
 GRID = replace(phantoms.GRID, shape=(28, 55, 88), spacing=(3.0, 3.0, 5.0))
@@ -195,3 +200,11 @@ def test_the_command_fits_the_model_to_the_mask_and_the_result_can_be_worked_on(
     landmarks = case.fits[0].landmarks
     corrected = phantoms.whole(case.with_points([landmarks[0] - 6 * mesh.normals(landmarks)[0]])) > 0
     assert 0 < (corrected != liver).sum() < 0.03 * liver.sum()
+
+
+def test_a_results_own_segmentation_is_taken_with_its_liver_segments_in_it(start, tmp_path):
+    case = start(labels({1: ORGAN, 2: TUMOUR})).with_edit(Edit("Place planes", {}, (LiverPlan(PLANES),)))
+    write_segmentation(case.with_edit(resect(case, [6, 7])), tmp_path / "own.seg.nrrd")
+    again = start(tmp_path / "own.seg.nrrd")
+    assert phantoms.same_mask(again, case)
+    np.testing.assert_array_equal(accepted(again), accepted(case))

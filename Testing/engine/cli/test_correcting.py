@@ -30,8 +30,9 @@ def test_a_lesion_is_corrected_and_goes_back_to_its_exported_mesh(result, tmp_pa
     before = lrsd.read_result(result).lesion(1).volume_ml
     succeeds("mesh", result, "--lesion", 1, "-o", file := tmp_path / "new" / "lesion.stl")
     assert "exists already" in refusal("mesh", result, "-o", file)
-    succeeds("correct", result, "--lesion", 1, "--point=-2,5,0")
+    out = succeeds("correct", result, "--lesion", 1, "--point=-2,5,0")
     case = lrsd.read_result(result)
+    assert f"changed by +{case.lesion(1).volume_ml - before:.1f} ml" in out
     assert (case.points, mm_to_face(case.lesion(1).region, (-2, 5, 0)) <= 1) == ((), True)
     succeeds("correct", result, "--lesion", 1, "--mesh", file)
     assert lrsd.read_result(result).lesion(1).volume_ml == pytest.approx(before, rel=0.02)

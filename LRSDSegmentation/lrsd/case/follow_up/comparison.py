@@ -17,6 +17,7 @@ from lrsd.errors import OtherPatientError, ResultError
 from lrsd.geometry.alignment import Alignment, Outline, align
 from lrsd.geometry.regions import volume_ml
 from lrsd.geometry.volume import Triple, triple
+from lrsd.tools.lesion_decision import rejected_by_size
 
 Kind = Literal["paired", "new", "gone", "merged", "split", "regrouped"]
 
@@ -268,8 +269,15 @@ class Comparison:
 
     @cached_property
     def _candidates(self) -> list[dict[int, Blob]]:
-        undecided = ([each for each in self._lesions(side) if each.decision == "candidate"] for side in (0, 1))
-        return [{lesion.id: Blob.of(lesion.region) for lesion in lesions} for lesions in undecided]
+        """Those that may yet be lesions. One that crosses a size limit between two dates is neither new nor gone."""
+        return [
+            {
+                lesion.id: Blob.of(lesion.region)
+                for lesion in self._lesions(side)
+                if lesion.decision == "candidate" or lesion.id in small
+            }
+            for side, small in enumerate(map(rejected_by_size, self._cases))
+        ]
 
     def _doubt(self, side: int, lesion: Lesion) -> str:
         """For a lesion without a partner. Calling it new or gone would decide the response."""
@@ -279,9 +287,10 @@ class Comparison:
         if not other.scan_grid.contains(carry(blob.centre)):
             return f"its place lies beyond the scan of {self.names[1 - side]}"
         number = lesion_at_the_place_of(blob, carry, self._candidates[1 - side], self.organs[index].error_mm)
-        return (
-            "" if number is None else f"candidate {number} of {self.names[1 - side]} lies at its place and is undecided"
-        )
+        if number is None:
+            return ""
+        state = "is undecided" if other.lesion(number).decision == "candidate" else "was rejected for its size alone"
+        return f"candidate {number} of {self.names[1 - side]} lies at its place and {state}"
 
     def _unlikeness(self) -> str:
         likeness = self.likeness

@@ -117,7 +117,7 @@ def _category(
         return "not assessed", " ".join(doubts)
     if not any(change.later for change in step.changes):
         if step.undecided[1] or any(change.doubt for change in step.changes):
-            return "not assessed", "No accepted lesion is left, but candidates are undecided or the scan is too short."
+            return "not assessed", "No accepted lesion is left, but candidates are undecided or one may not be gone."
         return "complete response", "No accepted lesion is left. Check the place of each that is gone."
     unless = " That holds only if no undecided candidate is a new lesion." if step.undecided[1] else ""
     if sum_mm <= response_from_mm(reference):

@@ -19,9 +19,16 @@ _SCANNER_MATRICES = (512, 768, 1024)
 def has_lost_voxel_size(grid: Grid) -> bool:
     """Resampling to 1 mm changes the size of the slices or keeps an origin, so it does not look like this."""
     has_scanner_slices = any(grid.shape.count(size) >= 2 for size in _SCANNER_MATRICES)
-    # Reorienting such an image moves the zero to another corner, and MATLAB counts from 1.
-    has_no_origin = np.abs(grid.corners).max(axis=1).min() <= 1.001
-    return bool(has_scanner_slices and has_no_origin and np.allclose(grid.spacing, 1, atol=1e-4))
+    return has_scanner_slices and has_no_origin(grid) and has_unit_voxels(grid)
+
+
+def has_no_origin(grid: Grid) -> bool:
+    """Reorienting an image moves its zero to another corner, and MATLAB counts from 1."""
+    return bool(np.abs(grid.corners).max(axis=1).min() <= 1.001)
+
+
+def has_unit_voxels(grid: Grid, unit: float = 1.0) -> bool:
+    return np.allclose(grid.spacing, unit, rtol=1e-4)
 
 
 def check_voxel_size(grid: Grid) -> None:

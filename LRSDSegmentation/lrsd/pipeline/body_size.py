@@ -18,6 +18,8 @@ _SMALL_ORGAN, _LARGE_ORGAN = 0.5, 1.2
 _LARGEST_SCALE = 3.5
 _MOST_HIDDEN = 0.18
 """As a share of the organ's outline."""
+_MOST_AT_EDGE, _MOST_CUT_OUTLINE = 0.06, 0.33
+"""As shares of the organ's volume and of the body's outline. With more of both, neither shows the patient's size."""
 
 
 def locate_at_adult_size(
@@ -39,7 +41,10 @@ def locate_at_adult_size(
     if run.field_of_view.hidden(outline.points, outline.normals).mean() > _MOST_HIDDEN:
         return run, located
     beyond = located.coarse.points[:, None] + 8 * np.vstack([np.eye(3), -np.eye(3)])
-    under_mm = _SLIM_MM if run.grid.contains(beyond).all() else _SMALLER_THAN_ADULTS_MM
+    at_edge = np.mean(~run.grid.contains(beyond).all(axis=1))
+    if at_edge > _MOST_AT_EDGE and run.field_of_view.cut_outline_share() > _MOST_CUT_OUTLINE:
+        return run, located
+    under_mm = _SMALLER_THAN_ADULTS_MM if at_edge else _SLIM_MM
     # A model may itself be of small bodies, so the organ does not grow far past the size that it knows.
     if (enlarged := _enlarged(run, under_mm, (_LARGE_ORGAN / size) ** (1 / 3))) is not None:
         with suppress(OrganNotFoundError):

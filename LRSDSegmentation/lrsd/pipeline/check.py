@@ -14,6 +14,7 @@ from lrsd.geometry.masks import largest_component
 from lrsd.geometry.regions import volume_ml
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
+from lrsd.io.voxel_size import has_no_origin, has_unit_voxels
 from lrsd.model.model import Model
 from lrsd.pipeline.chest_sides import side_signs
 from lrsd.pipeline.fit import Verdict
@@ -31,7 +32,7 @@ _FLIPPED_LOGIT = 0.1
 _USUAL_CHEST_LOGIT, _MIRRORED_CHEST = 0.25, 0.5
 """The classifier is one of four signs, each from -1 to 1, whose sum is over 1.5 in nearly every mirrored chest."""
 _LEAST_FOUND = 0.01
-_USUAL_SIZES = (0.3, 2.4)
+_USUAL_SIZES, _COMMON_SIZES = (0.3, 2.4), (0.6, 1.5)
 """As multiples of the mean shape's volume."""
 _DOUBTFUL_DISAGREEMENT, _GRAVE_DISAGREEMENT, _HOPELESS_DISAGREEMENT = 0.48, 0.65, 1.3
 _BLUR_MM, _LARGE_RADIUS_MM = 8.0, 70.0
@@ -44,6 +45,9 @@ _CUT_OFF, _MOSTLY_CUT_OFF = 0.015, 0.38
 """As shares of the surface."""
 _LARGE_CONCAVITY_ML, _CONCAVITY_SHARE = 20.0, 0.83
 """Most of the concavities that the aorta and the hilar vessels make are smaller."""
+_BONE_HU, _BONE_OVER_ORGAN_HU = 150.0, 100.0
+_SKULL_WITHIN_MM, _SKULL_SHARE = 13.0, 0.5
+"""Ribs and vessels lie that near to under a fifth of a liver's surface."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,20 @@ class Findings:
         scores = np.clip(modes @ shape.ravel() / np.square(modes).sum(axis=1), -2.5, 2.5)
         return float(np.sqrt(3 * np.mean(np.square(shape.ravel() - scores @ modes))))
 
+    @property
+    def has_odd_shape(self) -> bool:
+        return self.shape_error > _SHAPE_ERROR_MM * (_MANY_MODES / max(len(self.model.shapes.modes), 1)) ** 0.3
+
+    @cached_property
+    def lies_in_skull(self) -> bool:
+        """A brain has a liver's size and is as plain. An own model may well be of an organ that bone encloses."""
+        if self.model.organ.name != "liver":
+            return False
+        scan, outline = self.run.subject.scan, self.border.solid.outline
+        around = outline.points + np.arange(0, _SKULL_WITHIN_MM, 2.0)[:, None, None] * outline.normals
+        bone_hu = max(_BONE_HU, self.border.solid.level_hu + _BONE_OVER_ORGAN_HU)
+        return bool(np.mean((scan.at(around) > bone_hu).any(axis=0)) > _SKULL_SHARE)
+
     @cached_property
     def cut_off(self) -> float:
         """The share of the surface that the scan's edge or its padding hides."""
@@ -175,8 +193,12 @@ def verdict_on(findings: Findings) -> Verdict:
     """The verdict on a result, or a refusal if what was found is no organ."""
     name = findings.model.organ.title.lower()
     whole_size = findings.size / max(1 - findings.cut_off, 0.1) ** 2
-    if findings.disagreement > _HOPELESS_DISAGREEMENT or (
-        whole_size < _USUAL_SIZES[0] and findings.disagreement > _GRAVE_DISAGREEMENT
+    # Enlarging a body is a guess, which makes a heart in a tight field of view as large as a liver.
+    vouched_size = whole_size / findings.run.scale**3 if findings.has_odd_shape else whole_size
+    if (
+        findings.disagreement > _HOPELESS_DISAGREEMENT
+        or (vouched_size < _USUAL_SIZES[0] and findings.disagreement > _GRAVE_DISAGREEMENT)
+        or findings.lies_in_skull
     ):
         raise _not_found(findings.model)
 
@@ -192,15 +214,26 @@ def verdict_on(findings: Findings) -> Verdict:
             f"At least {findings.free_air_ml:.0f} ml of free air lies in the pleura, as in a pneumothorax, and is "
             f"counted as {name}. Erase it to get the lung's own volume."
         )
-    if findings.shape_error > _SHAPE_ERROR_MM * (_MANY_MODES / max(len(findings.model.shapes.modes), 1)) ** 0.3:
+    if findings.has_odd_shape:
         reasons.append(f"The shape is unlike that of any {name} that the model has seen.")
     if whole_size < _USUAL_SIZES[0]:
         reasons.append(f"The {name} is unusually small. Part of it may have been missed.")
     if findings.size > _USUAL_SIZES[1]:
         reasons.append(f"The {name} is unusually large. A neighbour may have been taken in.")
+    if _may_have_lost_voxel_size(findings.run, whole_size, findings.size):
+        reasons.append(
+            f"The {name} has an unusual size, and the voxels measure exactly 1 mm, as in a header that has lost its "
+            "voxel size. Check that, and give the true size if it is wrong."
+        )
     if findings.cut_off > _MOSTLY_CUT_OFF:
         reasons.append(f"Much of the {name} lies outside the scan.")
     return Verdict("doubtful" if reasons else "good", tuple(reasons), incomplete=findings.incomplete)
+
+
+def _may_have_lost_voxel_size(run: Run, whole_size: float, size: float) -> bool:
+    """Only a scanner's own slices are refused for this. A cropped or shrunk scan would pass for a child's."""
+    is_unusual = whole_size < _COMMON_SIZES[0] or size > _COMMON_SIZES[1]
+    return has_unit_voxels(run.grid, run.scale) and (run.scale > 1 or (is_unusual and has_no_origin(run.grid)))
 
 
 def orientation_reasons(findings: Findings) -> list[str]:

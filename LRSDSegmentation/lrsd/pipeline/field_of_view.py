@@ -5,8 +5,10 @@ its place: a field of view is convex, which puts all padding outside the convex 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from lrsd.geometry.masks import fill_holes, largest_component
@@ -15,6 +17,8 @@ from lrsd.geometry.volume import Box, Grid, Volume
 from lrsd.io.hounsfield import AIR
 
 _SAMPLE_MM = 4.0
+_OUTLINE_MM = 9.0
+"""How far within the body the samples of its outline may lie."""
 _TISSUE_HU, _EMPTY_HU = -500, -900
 _CUT_SHARE = 0.25
 """A body that blank planes cut has at least this share of its largest section next to them. Skin tapers."""
@@ -64,10 +68,25 @@ class FieldOfView:
 
     def body_diameter_mm(self) -> float:
         """That of a circle as large as the body's larger axial sections."""
+        area = np.percentile(np.count_nonzero(self._sections.array, axis=(1, 2)), 90)
+        return float(2 * self._sections.grid.spacing[0] * np.sqrt(area / np.pi))
+
+    def cut_outline_share(self) -> float:
+        """How much of the body's axial outline is no skin, but the slices' edge or the scanner's circle within it."""
+        body, grid = self._sections.array, self._sections.grid
+        outline = grid.points(np.argwhere(body & ~ndimage.binary_erosion(body, np.ones((1, 3, 3)))))[:, :2]
+        low, high = self.whole.corners.min(axis=0)[:2], self.whole.corners.max(axis=0)[:2]
+        half, offsets = (high - low) / 2, np.abs(outline - (low + high) / 2)
+        at_edge = (offsets > half - _OUTLINE_MM).any(axis=1)
+        on_circle = (np.abs(np.linalg.norm(offsets, axis=1)[:, None] - half) < _OUTLINE_MM).all(axis=1)
+        return float(np.mean(at_edge | on_circle)) if len(outline) else 0.0
+
+    @cached_property
+    def _sections(self) -> Volume:
+        """The body, filled, in axial sections."""
         grid = Grid.around(self.tissue.grid.corners, 1.5 * _SAMPLE_MM)
         sections = resample(self.tissue, grid, fill=0).array > 0.3
-        areas = [np.count_nonzero(largest_component(fill_holes(section))) for section in sections]
-        return float(2 * grid.spacing[0] * np.sqrt(np.percentile(areas, 90) / np.pi))
+        return Volume(np.array([largest_component(fill_holes(section)) for section in sections]), grid)
 
     def hidden(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Which points of an organ's surface lie at the end of what was measured."""

@@ -14,8 +14,9 @@ from lrsd.geometry.volume import Grid, Volume
 
 _SPACING_MM = 2.5
 _AIR_HU = -960.0
-_STEP_HU = 30.0
-"""Lung is at least this much denser than free air beside it. In emphysema the step is under 5 HU."""
+"""Halfway between air in the body and the darkest hundredth of a healthy lung."""
+_STEP_HU = 25.0
+"""How much denser the lung beside a pocket is: halfway between emphysema's 2 HU at most, and free air's 51 at least."""
 _BALL_MM = 25.0
 """Air that a ball of this radius cannot reach from outside the lung's markings belongs to the lung."""
 _LEAST_ML = 25.0

@@ -35,7 +35,7 @@ def depth_mm(scan, lung):
 @pytest.fixture(scope="module")
 def lung(shared_data):
     """A left lung that is dark to begin with."""
-    scan, labels = chest(shared_data, "lung1_006")
+    scan, labels = chest(shared_data, "lidc_0001", "lung-more", "Tr")
     box = scan.grid.box(scan.grid.points(np.argwhere(labels == 2)), 15)
     return scan.cropped(box), labels[box] == 2
 

@@ -19,12 +19,22 @@ from lrsd.tools.inputs import checked_labels
 from lrsd.tools.paint import identified, organs_in, take_in
 from lrsd.tools.review import joint_status
 
-Contents = tuple[list[Structure], Status | None]
-"""What a file now holds, and the status that the user has set in it, if any."""
-
 _MOST_LESIONS = 9999
 _TAKEN_BACK_SHARE = 0.95
-"""A file that is without this much of an edit has never had it: by hand, nobody follows an outline so closely."""
+"""A file that is without this much of an edit has never had it, unless a brush has gone over that place."""
+_OVERSHOT_SHARE = 0.3
+"""A brush that takes back a whole edit also changes at least this much of what borders on it."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a file now holds."""
+
+    structures: list[Structure]
+    status: Status | None = None
+    """If the user has set one in it."""
+    has_seen_outlines: bool | None = None
+    """Whether it began with the case's present outlines. None if the file cannot tell."""
 
 
 @dataclass(frozen=True)
@@ -35,22 +45,27 @@ class EditableFile:
 
     def edit(self, case: Case, stored: Case, path: Path) -> Edit:
         """What was changed in the file since it was written for `stored`, as an edit of `case`."""
-        given, (returned, status) = self.written(stored), self.read(path, stored)
-        self._check_age(stored, given, returned)
-        return take_in(case, *_without_candidates(stored, given, returned), status, f"Edit {path.name}")
+        given, found, action = self.written(stored), self.read(path, stored), f"Edit {path.name}"
+        if not found.has_seen_outlines:
+            self._check_age(stored, given, found, action)
+        return take_in(case, *_without_candidates(stored, given, found.structures), found.status, action)
 
-    def _check_age(self, stored: Case, given: Sequence[Structure], returned: Sequence[Structure]) -> None:
+    def _check_age(self, stored: Case, given: Sequence[Structure], found: Contents, own_action: str) -> None:
         """A viewer that stayed open saves its copy from before the latest step that shows in this file."""
         for steps, done, remedy in ((_undoing(stored), "edit", "undo"), (_redoing(stored), "undo of", "redo")):
-            for edit, other in steps:
-                share = _share_taken_back(self.written(other), given, returned, stored.scan_grid)
-                if share is None:
+            for count, (edit, other) in enumerate(steps, 1):
+                shares = _taken_back(self.written(other), given, found.structures, stored.scan_grid)
+                if shares is None:
                     continue
-                if share >= _TAKEN_BACK_SHARE:
+                share, overshot = shares
+                # A file that is known to be older may lack the step although new paint hides most of that.
+                is_unseen = found.has_seen_outlines is False and edit.action != own_action
+                if share > 1 - _TAKEN_BACK_SHARE if is_unseen else share >= _TAKEN_BACK_SHARE and not overshot:
+                    times = "once" if count == 1 else f"{count} times"
                     raise ResultError(
                         f"It seems to be an older copy, saved by a program that stayed open: it lacks the {done} "
-                        f"“{edit.action}”. To use it all the same, move it out of the folder, {remedy} that step, "
-                        "and move it back."
+                        f"“{edit.action}”. To use it all the same, move it out of the folder, run `lrsd {remedy}` "
+                        f"{times}, and move it back."
                     )
                 break
 
@@ -67,20 +82,29 @@ def _redoing(case: Case) -> Iterator[tuple[Edit, Case]]:
         yield case.log.done[-1], case
 
 
-def _share_taken_back(
+def _taken_back(
     other: Sequence[Structure], given: Sequence[Structure], returned: Sequence[Structure], lattice: Grid
-) -> float | None:
-    """Of the voxels in which `other` differs from `given`, the share where `returned` does too. None without any."""
-    nothing, differing, taken_back = union(lattice, []), 0, 0
+) -> tuple[float, bool] | None:
+    """Of the voxels in which `other` differs from `given`, the share where `returned` does too; None without any.
+
+    And whether `returned` goes on beyond them in the same sense, as a stroke does and an older copy does not.
+    """
+    nothing, differing, taken_back, bordering, overshot = union(lattice, []), 0, 0, 0, 0
     versions = [{each.id: each.region for each in structures} for structures in (other, given, returned)]
     for name in versions[0].keys() | versions[1].keys():
         regions = [version.get(name, nothing) for version in versions]
-        if not same_region(regions[0], regions[1]):
-            grid = hull(lattice, [region.grid for region in regions[:2] if region.array.any()])
-            theirs, ours, found = (reframe(region, grid).array for region in regions)
-            differing += int(np.count_nonzero(theirs != ours))
-            taken_back += int(np.count_nonzero((theirs != ours) & (found != ours)))
-    return taken_back / differing if differing else None
+        if same_region(regions[0], regions[1]):
+            continue
+        for step, was_added in ((without(regions[1], regions[0]), True), (without(regions[0], regions[1]), False)):
+            if step.array.any():
+                grid = hull(lattice, [step.grid], max(lattice.spacing))
+                changed, ours, found = (reframe(region, grid).array for region in (step, *regions[1:]))
+                beside = ndimage.binary_dilation(changed) & ~changed & (ours == was_added)
+                differing += int(np.count_nonzero(changed))
+                taken_back += int(np.count_nonzero(changed & (found != ours)))
+                bordering += int(np.count_nonzero(beside))
+                overshot += int(np.count_nonzero(beside & (found != ours)))
+    return (taken_back / differing, overshot > _OVERSHOT_SHARE * bordering) if differing else None
 
 
 def _without_candidates(
@@ -108,7 +132,7 @@ def _organs(case: Case) -> list[Structure]:
 def _read_mask(path: Path, case: Case) -> Contents:
     mask = read_labels(path)
     _check_place(mask.grid, case)
-    return organs_in(case, mask), None
+    return Contents(organs_in(case, mask))
 
 
 def _listed_lesions(case: Case) -> list[Structure]:
@@ -127,7 +151,7 @@ def _read_lesions(path: Path, case: Case) -> Contents:
         if box is not None:
             region = Volume(labels.array[box] == number, labels.grid.cropped(box))
             lesions.append(identified(lesion_structure(number, region), given))
-    return lesions, None
+    return Contents(lesions)
 
 
 def _read_segments(path: Path, case: Case) -> Contents:
@@ -144,7 +168,7 @@ def _read_segments(path: Path, case: Case) -> Contents:
     status = joint_status(saved.statuses.get(name, saved.began_as) for name in ids if ids[name] in organs)
     # An approval counts only if it was given in this copy, and to the result as it now stands.
     is_stale = status == "approved" and saved.is_current is False
-    return returned, None if status == saved.began_as or is_stale else status
+    return Contents(returned, None if status == saved.began_as or is_stale else status, saved.has_seen_outlines)
 
 
 def _ids_in_case(segments: Sequence[Structure], given: Sequence[Structure]) -> dict[str, str]:

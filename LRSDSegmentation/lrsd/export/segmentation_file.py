@@ -1,5 +1,6 @@
 """Slicer's `.seg.nrrd`: one segment for each structure, with its name, colour, terminology and the case's status."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +13,17 @@ from lrsd.case.edits import Status
 from lrsd.case.structures import Structure, candidates_structure
 from lrsd.export.nifti_files import index_to_ras
 from lrsd.export.terminology import terminology_entry, terminology_of
-from lrsd.geometry.regions import hull, intersects, offset, on_lattice, stamp, union
+from lrsd.geometry.regions import hull, intersects, offset, on_lattice, stamp, tight, union
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.io.itk_files import write_image
 from lrsd.io.segments import read_segments
 
 _STATUS_TAG, _TERMINOLOGY_TAG = "Segmentation.Status", "TerminologyEntry"
 _WRITTEN_TAG = "LRSD.Written"
-"""The case's status and its number of edits. Slicer keeps tags, so this tells which writing a saved file began as."""
+"""The case's status, its number of edits and a checksum of its segments.
+
+Slicer keeps tags, so this tells which writing a saved file began as.
+"""
 _STATUS_WORDS: dict[Status, str] = {"unreviewed": "inprogress", "approved": "completed", "flagged": "flagged"}
 _MARGIN_MM = 5.0
 
@@ -37,6 +41,8 @@ class SavedSegmentation:
     """The status that it was written with."""
     is_current: bool | None
     """Whether it began as the latest writing. None if it does not say."""
+    has_seen_outlines: bool | None
+    """Whether it began with the outlines as they now are, whatever else has changed. None if it does not say."""
 
 
 def segments_of(case: Case) -> list[Structure]:
@@ -62,8 +68,9 @@ def write_segmentation(case: Case, path: Path) -> None:
     image.SetOrigin(grid.origin)
     image.SetDirection(grid.direction)
     header = _geometry_fields(grid, case.scan_grid)
+    status = {_STATUS_TAG: _STATUS_WORDS[case.status], _WRITTEN_TAG: " ".join(_writing(case, segments))}
     for number, each in enumerate(segments):
-        fields = _segment_fields(each, *places[each.id], grid, case)
+        fields = _segment_fields(each, *places[each.id], grid, status)
         header |= {f"Segment{number}_{name}": _header_text(text) for name, text in fields.items()}
     write_image(image, path, header)
 
@@ -82,12 +89,19 @@ def read_segmentation(path: Path, case: Case) -> SavedSegmentation:
         if _STATUS_TAG in tags:
             statuses[name] = words.get(tags[_STATUS_TAG], "unreviewed")
     began_as = next((status for status in _STATUS_WORDS if written.startswith(status)), case.status)
-    is_current = written == _writing(case) if written else None
-    return SavedSegmentation(layers[0].grid, segments, statuses, began_as, is_current)
+    then, now = written.split(), _writing(case, segments_of(case))
+    is_current = then == now[: len(then)] if then else None
+    has_seen = then[-1] == now[-1] if len(then) == len(now) else None
+    return SavedSegmentation(layers[0].grid, segments, statuses, began_as, is_current, has_seen)
 
 
-def _writing(case: Case) -> str:
-    return f"{case.status} {len(case.log.done)}"
+def _writing(case: Case, segments: Sequence[Structure]) -> list[str]:
+    checksum = 0
+    for each in segments:
+        region = tight(each.region)
+        place = (each.id, region.grid.shape, np.rint(case.scan_grid.indices(region.grid.origin)).astype(int).tolist())
+        checksum = zlib.crc32(ascii(place).encode() + np.packbits(region.array).tobytes(), checksum)
+    return [case.status, str(len(case.log.done)), f"{checksum:08x}"]
 
 
 def _layers(segments: Sequence[Structure]) -> list[list[Structure]]:
@@ -115,10 +129,10 @@ def _geometry_fields(crop: Grid, scan: Grid) -> dict[str, str]:
     }
 
 
-def _segment_fields(segment: Structure, layer: int, value: int, crop: Grid, case: Case) -> dict[str, str]:
+def _segment_fields(segment: Structure, layer: int, value: int, crop: Grid, status: dict[str, str]) -> dict[str, str]:
     tags = {_TERMINOLOGY_TAG: terminology_entry(segment.terminology)}
     if segment.kind != "segment":
-        tags |= {_STATUS_TAG: _STATUS_WORDS[case.status], _WRITTEN_TAG: _writing(case)}
+        tags |= status
     fields = {
         "ID": segment.id,
         "Name": segment.name or segment.id,

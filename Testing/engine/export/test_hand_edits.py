@@ -232,3 +232,43 @@ def test_the_burden_is_not_assessed_until_each_candidate_is_decided(folder):
     assert seen() == (False, "False", {True})
     lrsd.update_result(folder, lambda case: case.with_lesion_decision(2, "rejected"))
     assert seen() == (True, "True", {False})
+
+
+def test_a_brush_that_takes_back_a_point_is_no_older_copy(folder):
+    clicked = lrsd.correct(folder, [(0, 50, 0)])
+    erased = whole(clicked) & (COARSE.points()[..., 1] < 20)
+    write_volume(Volume(erased, COARSE), folder / MASK)
+    assert np.array_equal(whole(lrsd.read_result(folder)), erased)
+
+
+def test_deleting_a_segment_that_was_just_added_is_no_older_copy(folder):
+    def erase(grid, layers):
+        layers[..., 1] = 0
+
+    lrsd.update_result(
+        folder, lambda case: case.with_lesion_decision(1, "rejected").with_lesion_decision(2, "rejected")
+    )
+    lrsd.update_result(folder, lambda case: case.with_lesion_at(UNNOTICED[0]))
+    opened = shutil.copy(folder / SEGMENTATION, folder.parent)
+    lrsd.approve(folder)
+    save_segmentation(opened, folder / SEGMENTATION, erase)
+    assert [each.decision for each in lrsd.read_result(folder).lesions()] == ["rejected"] * 3
+
+
+def test_an_older_copy_is_refused_though_its_new_paint_covers_half_of_the_later_point(plain, folder):
+    older = shutil.copy(folder / SEGMENTATION, folder.parent / SEGMENTATION)
+    lrsd.update_result(folder, lambda case: case.with_points([(0, 50, 0)]).with_status("approved"))
+
+    def paint(grid, layers):
+        layers[ball(grid, (8, 38, 0), 12), 0] = 1
+
+    save_segmentation(older, older, paint)
+    shutil.copy(older, folder)
+    with pytest.raises(ResultError, match="older copy.*`lrsd undo` 2 times"):
+        lrsd.read_result(folder)
+    (folder / SEGMENTATION).unlink()
+    for _ in range(2):
+        lrsd.undo(folder)
+    shutil.copy(older, folder)
+    case = lrsd.read_result(folder)
+    assert not case.points and case.mask().array.sum() > plain.mask().array.sum() and case.status == "unreviewed"

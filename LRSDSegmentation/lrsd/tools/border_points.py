@@ -15,10 +15,10 @@ from lrsd.case.corrections import Corrections
 from lrsd.case.edits import BorderPoints, Click, Edit, Reshape, apply_move
 from lrsd.case.log import EditLog
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import reframe, union
+from lrsd.geometry.regions import reframe, union, without
 from lrsd.geometry.volume import Triple, Volume
-from lrsd.tools.border.body_wall import is_beyond_body_wall
-from lrsd.tools.border.clicks import Corrector, is_met, value_at
+from lrsd.tools.border.body_wall import crosses_fat_or_bone, is_beyond_body_wall
+from lrsd.tools.border.clicks import Corrector, gap_mm, is_met, value_at
 from lrsd.tools.border.lesion_points import add_lesion_points
 from lrsd.tools.inputs import checked_point, misplaced, point_text
 
@@ -49,6 +49,8 @@ def set_points(case: Case, points: Iterable[ArrayLike]) -> Edit:
                 f"The border cannot be moved to {point_text(click.point)} without undoing painted work, an accepted "
                 "lesion or another edit. Change that first, or paint the border here."
             )
+        if click.point in new and click.added.array.any() and _is_cut_off(case, click):
+            raise misplaced(click.point, "beyond the body wall, or beyond other fat or bone")
     return Edit(_action(len(new), len(set(case.points) - set(wanted))), {"points": new}, (change,))
 
 
@@ -111,6 +113,14 @@ def _clicked(
         clicks.append(click)
     corrections.lay_over(mask)
     return BorderPoints(points, tuple(click for click in clicks if click is not known.get(click.point))), mask
+
+
+def _is_cut_off(case: Case, click: Click) -> bool:
+    """A lesion that was found may well be calcified, or hold fat."""
+    lesions = union(case.scan_grid, [each.region for each in case.lesions() if each.decision != "rejected"])
+    fit, gap = case.fits[click.value - 1], gap_mm(case.mask(), click.value, click.point)
+    level = float(np.median(fit.healthy.at(fit.landmarks)))
+    return crosses_fat_or_bone(case.ct, without(click.added, lesions), click.point, gap, level)
 
 
 def _nearest_landmark(case: Case, point: Triple) -> np.ndarray:

@@ -69,6 +69,20 @@ def test_a_point_beyond_the_body_wall_is_refused_and_a_farther_one_on_a_mass_is_
         case.with_points([(165, 0, 0)])
 
 
+@pytest.mark.parametrize(("layer_hu", "is_refused"), [(-100, True), (600, True), (60, False)])
+def test_a_far_point_in_muscle_is_refused_if_fat_or_bone_lies_between(layer_hu, is_refused):
+    grid = Grid.around(np.array([[-100.0, -100, -50], [100, 130, 50]]), 2.0)
+    hu, y = phantoms.scan(grid).volume.array.copy(), grid.points()[..., 1]
+    hu[~phantoms.truth(grid).array] = 60
+    hu[(y > 46) & (y < 58)] = layer_hu
+    case, point = Case.of(Scan(Volume(hu, grid)), [phantoms.fit()], "Back"), (0, 80, 0)
+    if is_refused:
+        with pytest.raises(ResultError, match="beyond other fat or bone"):
+            case.with_points([point])
+    else:
+        assert mm_to_border(case.with_points([point]), point) <= 1
+
+
 directions = st.tuples(*[st.floats(-1, 1)] * 3).filter(lambda direction: np.linalg.norm(direction) > 0.3)
 
 

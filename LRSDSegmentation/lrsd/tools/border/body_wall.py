@@ -1,12 +1,14 @@
 """Telling a mistyped point from the far side of a large tumour. Both may lie far from the organ.
 
 The body wall is a ring of muscle and bone. From within it, nearly every ray in the axial plane meets such tissue.
-From the fat under the skin, or from the air, those that point outwards meet none.
+From the fat under the skin, or from the air, those that point outwards meet none. A point in the wall's own muscle, or in an
+arm, is known by the fat and bone that the organ would have to take in to reach it.
 """
 
 import numpy as np
 from scipy import ndimage
 
+from lrsd.geometry.regions import hull, reframe
 from lrsd.geometry.volume import Triple, Volume
 
 _STEP_MM = 1.5
@@ -18,6 +20,13 @@ _WALL_STEPS = 3
 _LEEWAY_MM = 3.0
 _RAYS, _RAY_MM = 48, 300.0
 _OPEN_SHARE = 0.3
+_FAR_MM = 24.0
+"""A point that is nearer to the organ makes a bump at most, and is not judged by what it takes in."""
+_FAT_HU, _BONE_HU = (-200.0, -30.0), 250.0
+_UNDER_ORGAN_HU = 50.0
+"""A fatty liver is itself nearly as dark as fat."""
+_MOST_FAT_AND_BONE, _MOST_IN_THREAD = 0.15, 0.06
+_THREAD_MM2 = 150.0
 
 
 def is_beyond_body_wall(ct: Volume, point: Triple, start: np.ndarray) -> bool:
@@ -31,6 +40,21 @@ def is_beyond_body_wall(ct: Volume, point: Triple, start: np.ndarray) -> bool:
     in_open_air = (hu < _AIR_HU) & np.maximum.accumulate((hu > _AIR_HU) & (along > _LEEWAY_MM))
     suspects = way[(np.maximum.accumulate(dense) & left_tissue) | in_open_air]
     return any(_open_share(ct, place) >= _OPEN_SHARE for place in suspects[::-2])
+
+
+def crosses_fat_or_bone(ct: Volume, added: Volume, point: Triple, gap_mm: float, organ_hu: float) -> bool:
+    """Whether the voxels that a point adds, `gap_mm` from the organ, hold more of those than a lobe or a mass does."""
+    places = added.grid.points(np.argwhere(added.array))
+    length = min(gap_mm, float(np.linalg.norm(places - point, axis=1).max(initial=0)))
+    if length < _FAR_MM:
+        return False
+    near = reframe(ct, hull(ct.grid, [added.grid], max(ct.grid.spacing)))
+    fattest = _FAT_HU[1] if organ_hu < _FAT_HU[0] else min(_FAT_HU[1], organ_hu - _UNDER_ORGAN_HU)
+    # Where lung meets tissue, a voxel that holds some of each has the HU of fat.
+    fat = (ndimage.minimum_filter(near.array, 3) > _FAT_HU[0]) & (near.array < fattest)
+    share = np.mean((fat | (near.array > _BONE_HU))[reframe(added, near.grid).array])
+    is_thread = 1000 * len(places) * added.grid.voxel_ml / length < _THREAD_MM2
+    return bool(share > (_MOST_IN_THREAD if is_thread else _MOST_FAT_AND_BONE))
 
 
 def _open_share(ct: Volume, place: np.ndarray) -> float:

@@ -14,7 +14,8 @@ Row = dict[str, str]
 
 _log = logging.getLogger(__name__)
 _PERHAPS_PATIENT = re.compile(r"pa[tcz]ient|subj|participant|person|mrn|^(pat|pt|p)(id|nr|no|num)$|^(pat|pt)$")
-_ABOUT_PATIENT = re.compile(r"age$|sex|gender|weight|height|position")
+_PERHAPS_IDENTIFIER = re.compile(r"(id|no|nr|num|number|code)$|pseudonym|anon|individual|donor|患者|病人|환자")
+_ABOUT_PATIENT = re.compile(r"(?<!link)age$|sex|gender|weight|height|position")
 
 
 def read_rows(path: Path, columns: Mapping[str, str], required: Sequence[str]) -> dict[int, Row]:
@@ -37,9 +38,10 @@ def read_rows(path: Path, columns: Mapping[str, str], required: Sequence[str]) -
         for number, cells in lines.items():
             headings = [_column_of(cell, columns) for cell in cells]
             if set(required) <= set(headings):
-                if "patient" not in headings:
-                    _check_unread(path, [cell for cell, name in zip(cells, headings, strict=True) if cell and not name])
                 below = {n: row for n, row in lines.items() if n > number and any(row) and row != cells}
+                if "patient" not in headings:
+                    unread = [(k, cell) for k, cell in enumerate(cells) if cell and not headings[k]]
+                    _check_unread(path, {cell: [row[k] for row in below.values() if row[k:]] for k, cell in unread})
                 return {n: _row(f"{path.name}, line {n},", columns, headings, row) for n, row in below.items()}
     raise InputError(f"{path.name} needs a row of headings that has {' and '.join(map(repr, required))}.")
 
@@ -53,19 +55,25 @@ def _column_of(heading: str, columns: Mapping[str, str]) -> str:
     return next((column for column, pattern in columns.items() if re.fullmatch(pattern, plain)), "")
 
 
-def _check_unread(path: Path, headings: Sequence[str]) -> None:
+def _check_unread(path: Path, unread: Mapping[str, Sequence[str]]) -> None:
     """A column of patients that goes unread puts one patient's scans into both training and measuring."""
-    likely = [each for each in headings if _PERHAPS_PATIENT.search(_plain(each))]
-    if likely := [each for each in likely if not _ABOUT_PATIENT.search(_plain(each))]:
+    if likely := [heading for heading, cells in unread.items() if _may_be_patients(_plain(heading), cells)]:
         raise InputError(
             f"{path.name} has no column 'patient', and {' or '.join(map(repr, likely))} may be one. Rename the column "
             "that tells patients apart to 'patient'. If none does, add an empty column of that name."
         )
-    if headings:
+    if unread:
         _log.warning(
             "%s has no column 'patient', so each case counts as a patient of its own. These columns are not read: %s.",
-            *(path.name, ", ".join(headings)),
+            *(path.name, ", ".join(unread)),
         )
+
+
+def _may_be_patients(heading: str, cells: Sequence[str]) -> bool:
+    """Any identifier may be the patient's. That matters only if it ties some rows together, and not all."""
+    filled = [cell for cell in cells if cell]
+    ties_rows = _PERHAPS_IDENTIFIER.search(heading) and 1 < len(set(filled)) < len(filled)
+    return bool(ties_rows or _PERHAPS_PATIENT.search(heading)) and not _ABOUT_PATIENT.search(heading)
 
 
 def _row(place: str, columns: Mapping[str, str], headings: list[str], cells: list[str]) -> Row:

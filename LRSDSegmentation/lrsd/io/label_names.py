@@ -26,6 +26,7 @@ _QUALIFIER = re.compile(
     r"|subclavian|carotid|brachiocephalic|atrial|maximus|medius|minimus"
     r"|chest|abdominal|[a-z]|\d+"
 )
+_SOLID_ORGAN = re.compile(r"(liver|lung|spleen|kidney|adrenal|pancreas)s?")
 _PARTS = {"upper", "middle", "lower", "caudate", "lobe", "segment", "parenchyma"}
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 
@@ -63,7 +64,7 @@ def is_part(name: str, organ: Organ) -> bool:
 
 
 def is_other_anatomy(name: str, organ: Organ) -> bool:
-    """Such as "gallbladder" or "kidney tumour" beside the liver; not "liver mets" or "tumour in the portal vein"."""
+    """Such as "gallbladder" or "kidney tumour" beside the liver; not "colon metastasis" or "portal vein tumour"."""
     own, found = words(organ.name), words(name)
     nouns, lesion = set(filter(_ANATOMY.fullmatch, found)), set(filter(_LESION.fullmatch, found))
     if not nouns or not all(map(_QUALIFIER.fullmatch, found - nouns - lesion)):
@@ -73,8 +74,9 @@ def is_other_anatomy(name: str, organ: Organ) -> bool:
         if sides and own_sides and not sides & own_sides:
             return True
         return not lesion and any(noun.removesuffix("s") not in own for noun in nouns)
-    # A tumour in a vessel or a duct may well be the organ's.
-    return not (lesion and any(re.match("vein|arter|vessel|duct|bronch|airway|portal", noun) for noun in nouns))
+    # A metastasis is often named after its source, and a tumour in a vessel, a duct or a wall may well be the organ's.
+    is_metastasis = any(word.startswith("metastas") for word in lesion)
+    return not lesion or (not is_metastasis and all(map(_SOLID_ORGAN.fullmatch, nouns)))
 
 
 def _unnumbered(name: str) -> frozenset[str]:

@@ -85,6 +85,9 @@ def test_other_organs_and_their_tumours_are_known_and_what_may_be_this_organs_is
     known = "inferior_vena_cava|portal_vein_and_splenic_vein|Kidney_L|rib_right_7|vertebrae_T12|kidney tumour|Lungs"
     assert all(is_other_anatomy(name, LIVER) for name in (*known.split("|"), "liver vessels"))
     assert not any(is_other_anatomy(name, LIVER) for name in ("liver left lobe", "hepatic mass", "kidney or HCC", "2"))
+    for name in ("colon metastasis", "Breast cancer metastases", "lung metastasis", "gallbladder cancer", "fat lesion"):
+        assert not is_other_anatomy(name, LIVER)
+    assert not any(is_other_anatomy(name, RIGHT_LUNG) for name in ("chest wall tumor", "kidney metastases"))
     assert is_other_anatomy("left lung tumour", RIGHT_LUNG) and not is_other_anatomy("lung tumour R", RIGHT_LUNG)
 
 

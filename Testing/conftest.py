@@ -10,6 +10,14 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No test, nor a process that it starts, writes to the user's own ~/.lrsd."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LRSD_HOME", str(tmp_path_factory.mktemp("lrsd-home")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The real scans, which lie beside the checkout. CI must have them."""

@@ -2,16 +2,16 @@
 
 import hashlib
 import hmac
+import logging
 import os
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lrsd.io.naming import case_label, default_label, needs_code, unused_name
 
-_SECRET = Path(".lrsd", "batch-secret")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,16 @@ def _user_secret() -> bytes:
     Without it a batch still resumes, since results are matched to scans by their voxels too.
     """
     secret = secrets.token_bytes(32)
-    with suppress(OSError, RuntimeError):
-        file = Path.home() / _SECRET
+    try:
+        file = Path(os.environ.get("LRSD_HOME") or Path.home() / ".lrsd") / "batch-secret"
         if file.exists() and (kept := file.read_bytes()):
             return kept
         file.parent.mkdir(mode=0o700, exist_ok=True)
+        file.touch(mode=0o600)
         file.write_bytes(secret)
+    except (OSError, RuntimeError):
+        _log.warning(
+            "The batch's secret cannot be kept in ~/.lrsd or LRSD_HOME. A later run will read each DICOM scan again, "
+            "and give a replaced one a second row. Set LRSD_HOME to a private folder that can be written."
+        )
     return secret

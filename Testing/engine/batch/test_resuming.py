@@ -17,6 +17,7 @@ from lrsd import api
 from lrsd.batch import running
 from lrsd.batch.matching import stamp
 from lrsd.errors import InputError, ResultError
+from lrsd.export.batch_folder.ledger import read_ledger
 from lrsd.io.naming import is_code
 from lrsd.io.reading import read_scan, write_volume
 from lrsd.io.scan import fingerprint
@@ -53,7 +54,7 @@ class Batch:
 
 @pytest.fixture
 def batch(version_1, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("LRSD_HOME", str(tmp_path / ".lrsd"))
     batch, finished = Batch(tmp_path), version_1 / "batch" / "patient"
     report = json.loads((finished / "report.json").read_bytes())
 
@@ -135,6 +136,32 @@ def test_a_result_outlasts_its_scan_and_a_lost_ledger_or_secret_redoes_nothing(b
     assert batch.run() == rows and not batch.segmented
     (batch.output / "batch.zip").unlink()
     assert batch.run() == rows and not batch.segmented
+
+
+@pytest.mark.parametrize("home", ["missing/folder", "a file"])
+def test_a_home_that_cannot_be_written_is_named_and_nothing_is_redone(batch, tmp_path, monkeypatch, caplog, home):
+    (tmp_path / "a file").touch()
+    monkeypatch.delenv("LRSD_HOME")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / home))
+    batch.add("Smith", 1)
+    rows = batch.run()
+    assert batch.run() == rows and len(rows) == 1 and not batch.segmented
+    assert "Set LRSD_HOME" in caplog.text and b"Smith" not in batch.everything()
+
+
+def test_dicom_in_a_batch_of_the_first_release_keeps_its_result(batch, version_1):
+    """That release knew a scan by its path, and may have named its result after it."""
+    shutil.copytree(version_1 / "batch", batch.output)
+    write_series(read_scan(next((version_1 / "scans").glob("patient.*"))).volume, batch.scans / "patient")
+    report = batch.output / "patient" / "report.json"
+    scan = {"scan": {"fingerprint": fingerprint(read_scan(batch.scans / "patient").volume)}}
+    report.write_text(json.dumps(json.loads(report.read_bytes()) | scan))
+    ledger = read_ledger(batch.output)
+    (item,) = (each for each in ledger.items.values() if each.refusal is None)
+    replace(ledger, items={"patient": replace(item, stamp=stamp(batch.scans / "patient"))}).save(batch.output)
+    assert batch.run() == batch.run() == [("patient", "patient")] and not batch.segmented
+    assert "patient" not in read_ledger(batch.output).items
 
 
 def test_dicom_and_the_folders_above_it_get_codes_that_only_the_key_undoes(batch, tmp_path):

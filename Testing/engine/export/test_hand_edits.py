@@ -264,7 +264,7 @@ def test_an_older_copy_is_refused_though_its_new_paint_covers_half_of_the_later_
 
     save_segmentation(older, older, paint)
     shutil.copy(older, folder)
-    with pytest.raises(ResultError, match="older copy.*`lrsd undo` 2 times"):
+    with pytest.raises(ResultError, match=r"older copy.*`lrsd undo` 2 times"):
         lrsd.read_result(folder)
     (folder / SEGMENTATION).unlink()
     for _ in range(2):

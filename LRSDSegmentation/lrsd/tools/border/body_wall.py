@@ -1,7 +1,7 @@
 """Telling a mistyped point from the far side of a large tumour. Both may lie far from the organ.
 
-The body wall is a ring of muscle and bone. From within it, nearly every ray in the axial plane meets such tissue.
-From the fat under the skin, or from the air, those that point outwards meet none. A point in the wall's own muscle, or in an
+The body wall is a ring of muscle and bone. From within it, nearly every ray in the axial plane meets such tissue. From
+the fat under the skin, or from the air, those that point outwards meet none. A point in the wall's own muscle, or in an
 arm, is known by the fat and bone that the organ would have to take in to reach it.
 """
 

@@ -33,7 +33,7 @@ def add_lesion_at(case: Case, point: ArrayLike) -> Edit:
     """
     place = checked_point(case, point)
     voxel = claims.voxels_at(case, [place])
-    listed = claims.lesion_holding(case, voxel)
+    listed = claims.lesion_containing(case, voxel)
     if listed and any(each.id == listed.id for each in case.corrections.lesions):
         return decide(case, [listed.id], "accepted")
     if not listed and not values_in(case.mask(), voxel).any():

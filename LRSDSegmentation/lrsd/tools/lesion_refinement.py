@@ -73,7 +73,7 @@ def _check_click(case: Case, lesion: Lesion, point: Triple, is_inside: bool) -> 
             f"The point {point_text(point)} lies far from lesion {lesion.id}. Choose the lesion that is meant."
         )
     voxel = claims.voxels_at(case, [point])
-    other = claims.lesion_holding(case, voxel)
+    other = claims.lesion_containing(case, voxel)
     if is_inside and other and other.id != lesion.id and other.decision == "accepted":
         raise ResultError(f"The point {point_text(point)} lies in lesion {other.id}. If the two are one, merge them.")
     if is_inside and not np.isin(values_in(case.mask(), voxel), (0, lesion.value)).all():

@@ -188,7 +188,7 @@ def test_slices_that_are_right_do_not_follow_a_redrawn_one(cases):
 def test_smoothing_flattens_a_spike_and_keeps_the_volume(cases, name, direction, radius):
     """Detail up to half the radius goes, and on the thick grid a spike is 8 mm thick."""
     grid, base = cases[name].scan_grid, on_organ(direction)
-    # On top of a flat, thick slice there is no dent that could take the spike's voxels.
+    # On top of a flat, thick slice there is no concavity that could take the spike's voxels.
     assume(name != "thick" or abs(base[2]) < 0.7 * RADII[2])
     spike = mm_to_line(grid.points().reshape(-1, 3), 0.8 * base, 1.15 * base).reshape(grid.shape) < 3
     case = painted(cases[name], spike, 1)

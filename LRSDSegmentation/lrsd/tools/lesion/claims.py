@@ -29,7 +29,7 @@ def voxels_at(case: Case, points: Sequence[Triple]) -> Volume:
     return union(grid, (Volume(np.ones((1, 1, 1), bool), grid.cropped(nearest_voxel(grid, each))) for each in points))
 
 
-def lesion_holding(case: Case, voxels: Volume) -> Lesion | None:
+def lesion_containing(case: Case, voxels: Volume) -> Lesion | None:
     """The listed lesion that has the most of these voxels, if any has one."""
     holders = [lesion for lesion in case.lesions() if intersects(lesion.region, voxels)]
     return max(holders, key=lambda lesion: values_in(lesion.region, voxels).sum(), default=None)

@@ -13,7 +13,7 @@ from lrsd.geometry.regions import reframe, values_in, volume_ml
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.tools.inputs import checked_point, point_text
 from lrsd.tools.lesion import claims
-from lrsd.tools.lesion.outlining import ball_at, outline
+from lrsd.tools.lesion.outlining import added_mass, ball_at, outline
 from lrsd.tools.lesion.prompts import Prompts
 from lrsd.tools.lesion_decision import decide
 
@@ -43,7 +43,10 @@ def add_lesion_at(case: Case, point: ArrayLike) -> Edit:
     )
     prompts = Prompts(inside=(place,))
     action, region = f"Add lesion {number}", outline(case, value, prompts, listed.region if listed else None)
-    if _is_healthy_tissue(case, region, value):
+    is_healthy = _is_healthy_tissue(case, region, value)
+    if (mass := added_mass(case, value, prompts, 0.0 if is_healthy else volume_ml(region))) is not None:
+        region = mass
+    elif is_healthy:
         if listed:
             return decide(case, [number], "accepted")
         action, region = f"{action} as a small ball, since nothing stands out there", ball_at(case, place, _BALL_MM)

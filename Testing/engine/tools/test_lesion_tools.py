@@ -7,12 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lrsd
+from lrsd.case.case import Case
 from lrsd.case.edits import Edit
 from lrsd.case.structures import Structure
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import intersects, same_region, tight, union, without
 from lrsd.geometry.volume import Volume
 from lrsd.io.reading import write_volume
+from lrsd.io.scan import Scan
 from lrsd.tools.lesion_at import add_lesion_at
 from lrsd.tools.lesion_decision import accept_from_diameter
 from lrsd.tools.lesion_diameter import add_lesion_across
@@ -262,3 +264,15 @@ def test_the_command_outlines_refines_splits_merges_and_decides(plain, tmp_path)
 )
 def test_a_mistake_in_the_commands_form_is_named_before_the_result_is_read(options):
     assert run("lesion", "missing", *options.split()).code == 2
+
+
+def test_a_mass_that_looks_like_the_organ_is_outlined_whole_after_it_was_added_to_the_organ():
+    mass, scan = ball(GRID, *phantoms.NEIGHBOUR) & ~phantoms.truth().array, phantoms.scan().volume
+    hu = scan.array + (phantoms.ORGAN_HU - phantoms.NEIGHBOUR_HU) * mass - 50 * ball(GRID, (66, 0, 0), 4)
+    case = Case.of(Scan(scan.with_array(hu.astype(np.int16))), [phantoms.fit()], "Scar")
+    assert dice(phantoms.painted(case, mass, 1).with_lesion_at((66, 0, 0)), 3, Volume(mass, GRID)) > 0.8
+
+
+def test_a_lesion_in_a_lobe_that_the_user_added_is_not_taken_for_that_lobe():
+    case = phantoms.painted(phantoms.case("lobe"), phantoms.truth().array, 1)
+    assert case.with_lesion_at((-31, 5, 0)).lesion(1).volume_ml < 9

@@ -12,7 +12,7 @@ import numpy as np
 
 from lrsd.errors import ModelError
 from lrsd.geometry.masks import components, fill_holes
-from lrsd.geometry.regions import bounds, hull, reframe, tight, union, widened, without
+from lrsd.geometry.regions import bounds, hull, reframe, tight, union, values_in, volume_ml, widened, without
 from lrsd.geometry.resampling import coarsened, region_above, resample
 from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.lesions.channels import seen_window
@@ -35,6 +35,7 @@ _CLICK_BIAS, _BIAS = 0.8, 0.4
 _END_REACH = 0.3
 """The outline is drawn out to each end of a diameter, over this share of its length."""
 _MIRRORED = (0, 1, 2)
+_SPECK_SHARE, _SAME_DICE = 0.05, 0.75
 
 
 @cache
@@ -42,10 +43,12 @@ def network() -> UNet:
     return NETWORK_FORMAT.load(NETWORK_FILE)
 
 
-def outline(case: Case, value: int, prompts: Prompts, candidate: Volume | None = None) -> Volume:
+def outline(
+    case: Case, value: int, prompts: Prompts, candidate: Volume | None = None, organ: Volume | None = None
+) -> Volume:
     """The lesion at a click or along a diameter, on the scan's voxels. `value` is its organ's.
 
-    A `candidate` at the click suggests the lesion's size.
+    A `candidate` at the click suggests the lesion's size. `organ` is shown in place of the organ's mask.
     """
     if prompts.diameter:
         cube = _cube(np.mean(prompts.diameter, axis=0), spacing_for(math.dist(*prompts.diameter)), prompts)
@@ -55,7 +58,7 @@ def outline(case: Case, value: int, prompts: Prompts, candidate: Volume | None =
             cube = max(cube, _cube_around(candidate.grid.corners, prompts), key=lambda each: each.spacing)
     # The lesion's size is not known until it is outlined, so each look sets the scale of the next.
     for look in range(1, _MOST_LOOKS + 1):
-        seen = _seen(case, value, cube, prompts)
+        seen = _seen(case, value, cube, prompts, organ=organ)
         logits = Volume(network().logits(seen), cube)
         _meet_clicks(logits, prompts)
         found = _connected(logits, prompts)
@@ -69,6 +72,22 @@ def outline(case: Case, value: int, prompts: Prompts, candidate: Volume | None =
     for end in prompts.diameter:
         _bend(both, end, 0, _END_REACH * math.dist(*prompts.diameter))
     return _on_scan(case, both, _connected(both, prompts))
+
+
+def added_mass(case: Case, value: int, prompts: Prompts, found_ml: float) -> Volume | None:
+    """The outline of the part that the user has added to the organ at a click, if that part is itself a mass.
+
+    One that looks like the organ stands out only by lying beyond it. Once a border point has taken it in, the click has
+    found nothing, or no more than a scar or a vessel within it: `found_ml`.
+    """
+    organ = case.organ_masks()[value - 1]
+    added = tight(organ.with_array(organ.array & (reframe(case.automatic.mask, organ.grid).array != value)))
+    part = _piece_at(added, prompts.inside[0], 0.0) if added.array.any() else added
+    if found_ml >= _SPECK_SHARE * volume_ml(part):
+        return None
+    mass = outline(case, value, prompts, organ=without(organ, part))
+    shared = 2 * np.count_nonzero(values_in(mass, part)) / (mass.array.sum() + part.array.sum())
+    return mass if shared > _SAME_DICE else None
 
 
 def corrected(case: Case, value: int, prompts: Prompts, previous: Volume, click: Triple) -> Volume:
@@ -127,13 +146,15 @@ def _cube_around(points: np.ndarray, prompts: Prompts) -> Grid:
     return _cube((low + high) / 2, spacing_for(float((high - low).max()) + _TRAINING_MM), prompts)
 
 
-def _seen(case: Case, value: int, cube: Grid, prompts: Prompts, previous: Volume | None = None) -> np.ndarray:
+def _seen(
+    case: Case, value: int, cube: Grid, prompts: Prompts, previous: Volume | None = None, organ: Volume | None = None
+) -> np.ndarray:
     fit = case.fits[value - 1]
     level = float(np.median(fit.healthy.at((fit.landmarks[::8] + fit.landmarks.mean(axis=0)) / 2)))
     near, window = case.ct.cropped(case.ct.grid.box(cube.corners, 2 * _TRAINING_MM)), seen_window(fit.organ, level)
     if cube.spacing[0] < _TRAINING_MM:
         near = coarsened(near, _TRAINING_MM, window)
-    mask = _shares(case.organ_masks()[value - 1], cube, case.scan_grid)
+    mask = _shares(organ or case.organ_masks()[value - 1], cube, case.scan_grid)
     before = None if previous is None else _shares(previous, cube, case.scan_grid)
     return channels(resample(near, cube, window=window), mask, level, fit.organ, prompts, before)
 

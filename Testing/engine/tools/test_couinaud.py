@@ -234,7 +234,9 @@ def test_the_dicom_exports_hold_the_segments_and_the_remnant_as_estimates(comman
     write_series(phantoms.scan(grid).volume, tmp_path / "series")
     case = Case.of(read_scan(tmp_path / "series"), [phantoms.fit()], "Case")
     lrsd.write_result(case.with_edit(Edit("Plan", {}, (LiverPlan(PLANES, resected=(2, 3)),))), tmp_path / "result")
-    succeeds(command, tmp_path / "result", tmp_path / "series", "-o", tmp_path / "out.dcm")
+    assert "2 undecided candidate(s) are left out" in succeeds(
+        command, tmp_path / "result", tmp_path / "series", "-o", tmp_path / "out.dcm"
+    )
     names = [each.value for each in pydicom.dcmread(tmp_path / "out.dcm").iterall() if each.keyword in NAME_FIELDS]
     assert names == ["Liver", *(f"Segment {each} (estimate)" for each in NUMERALS.values()), "Remnant (estimate)"]
     assert dciodvfy_errors(tmp_path / "out.dcm") == []

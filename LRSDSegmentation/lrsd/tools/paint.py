@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from lrsd.case.edits import Change, Edit, LesionOutline, Paint, Review, Status, StructureRemoval
+from lrsd.case.edits import Change, Edit, LesionExclusion, LesionOutline, Paint, Review, Status, StructureRemoval
 from lrsd.case.lesions import unused_numbers
 from lrsd.case.structures import Structure, lesion_number, lesion_structure
 from lrsd.errors import ResultError
@@ -142,7 +142,7 @@ def _erased(old: Structure, new: Structure, grown: Sequence[Structure], inner: S
 
 def _lesion_changes(
     case: Case, pairs: Sequence[tuple[Structure, Structure]], grown: Sequence[Structure], returned: Sequence[Structure]
-) -> Iterator[LesionOutline]:
+) -> Iterator[LesionOutline | LesionExclusion]:
     """A lesion that is redrawn or new is accepted, and one that is erased is rejected."""
     pairs = [(old, new) for old, new in pairs if not same_region(old.region, new.region)]
     if not pairs:
@@ -170,6 +170,8 @@ def _lesion_changes(
                 rest = without(rest, gains[other.id])
         region = union(case.scan_grid, [rest, gains[new.id]])
         if region.array.any():
+            if erased.array.any():
+                yield LesionExclusion(tight(erased))
             yield LesionOutline(number, _organ_value(case, new, region), "accepted", region)
         else:
             yield LesionOutline(number, _organ_value(case, new, erased), "rejected", erased)

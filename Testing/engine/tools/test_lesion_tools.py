@@ -22,6 +22,7 @@ from lrsd.tools.lesion_merge import merge_lesions
 from lrsd.tools.lesion_outline import add_painted_lesion, lesion_from_segment
 from lrsd.tools.lesion_refinement import refine_lesion
 from lrsd.tools.lesion_split import split_lesion
+from lrsd.tools.paint import take_in
 from support import phantoms
 from support.commands import refusal, run, succeeds
 from support.phantoms import BRIGHT, DARK, GRID, UNNOTICED, ball, same_mask, whole
@@ -276,3 +277,10 @@ def test_a_mass_that_looks_like_the_organ_is_outlined_whole_after_it_was_added_t
 def test_a_lesion_in_a_lobe_that_the_user_added_is_not_taken_for_that_lobe():
     case = phantoms.painted(phantoms.case("lobe"), phantoms.truth().array, 1)
     assert case.with_lesion_at((-31, 5, 0)).lesion(1).volume_ml < 9
+
+
+def test_what_is_erased_from_a_lesion_does_not_return_as_a_candidate(plain):
+    case = plain.with_lesion_decision(1, "accepted")
+    organ, lesion = case.structures()
+    half = replace(lesion, region=without(lesion.region, region((-6, 5, 0), 16)))
+    assert decisions(using(case, take_in, [organ, lesion], [organ, half], None, "Erase")) == decisions(case)

@@ -26,7 +26,7 @@ class CohortSection(Section):
     def __init__(
         self, ui: Ui, session: Session, keys: Keys, review: ReviewSection, choices: Callable[[], messages.Choices]
     ) -> None:
-        addSections(ui, "Cohort.ui", "advancedSection")
+        addSections(ui, "Cohort.ui")
         super().__init__(ui, session, ui.cohortMessage)
         self.worker = WorkerProcess()
         """For the batch, so that reviewing and segmenting go on meanwhile."""

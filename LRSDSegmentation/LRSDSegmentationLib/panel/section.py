@@ -22,7 +22,7 @@ _MOST_CHANGES = 3
 _COLOURS = {"good": "#d5efd5", "warning": "#ffe9b3", "error": "#fbd5d5"}
 
 
-def addSections(ui: Ui, fileName: str, above: str = "reviewSection") -> qt.QWidget:
+def addSections(ui: Ui, fileName: str, above: str = "advancedSection") -> qt.QWidget:
     """Put the widget of a further .ui file above the section of that name, and add its controls to `ui`."""
     widget = slicer.util.loadUI(str(Path(__file__).parents[2] / "Resources" / "UI" / fileName))
     layout = ui.reviewSection.parent().layout()

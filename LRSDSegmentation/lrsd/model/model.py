@@ -1,12 +1,14 @@
 """Everything that is learned about one organ."""
 
 import hashlib
-import io
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from numbers import Real
 from typing import TypeAlias
 
+import numpy as np
+
 from lrsd.atlas.model import Atlas
-from lrsd.errors import ModelError
 from lrsd.geometry.resampling import coarsened
 from lrsd.geometry.volume import Volume
 from lrsd.lesions.candidates import CandidateRule
@@ -16,7 +18,6 @@ from lrsd.predictors.cascade import Cascade, VoxelClassifier
 from lrsd.predictors.orientation import OrientationClassifier
 from lrsd.predictors.predictor import Subject
 from lrsd.predictors.profiles import Profiles
-from lrsd.runtime.storage import Format
 from lrsd.shape.repository import ShapeModel
 from lrsd.srdm.model import DeformationModel
 
@@ -61,6 +62,18 @@ class Model:
 
     def sealed(self) -> "Model":
         """The model with its hash."""
-        content = io.BytesIO()
-        Format("model", Model, ModelError, compression=0).save(replace(self, name="", card="", hash=""), content)
-        return replace(self, hash=hashlib.sha256(content.getbuffer()).hexdigest())
+        digest = hashlib.sha256()
+        for value in _values(replace(self, name="", card="", hash="")):
+            digest.update(value.tobytes())
+        return replace(self, hash=digest.hexdigest())
+
+
+def _values(tree: object) -> Iterator[np.ndarray]:
+    """The arrays, numbers and words in a tree of dataclasses. Without their names, so that those may change."""
+    if is_dataclass(tree):
+        tree = [getattr(tree, each.name) for each in fields(tree)]
+    if isinstance(tree, tuple | list):
+        for branch in tree:
+            yield from _values(branch)
+    elif tree is not None:
+        yield np.asarray(tree, float if isinstance(tree, Real) else None)

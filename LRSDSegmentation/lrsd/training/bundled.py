@@ -55,7 +55,7 @@ class Bundle:
     network_effort: float
 
 
-BUNDLES = {"liver": Bundle("liver", LIVER, 1.0, 1.0), "lungs": Bundle("lung", LUNG, 3.0, 0.7)}
+BUNDLES = {"liver": Bundle("liver", LIVER, 1.0, 1.0), "lungs": Bundle("lung", LUNG, 3.0, 1.0)}
 """The lungs' masses are all synthetic, so more of them help the outline."""
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lrsd.errors import ModelError
-from lrsd.model.card import with_accuracy
+from lrsd.lesions.network import LesionNetwork
+from lrsd.model.card import METHOD_NOTE, with_accuracy
 from lrsd.model.files import BUNDLED, load_models, save_models
 from lrsd.model.population import population_copy
 from lrsd.model.schema import MODELS
@@ -20,7 +21,9 @@ def test_a_bundled_model_is_small_holds_no_patient_and_credits_its_data(organ):
     assert model.organ == ORGANS[organ]
     assert model.population_only
     assert (model.shapes.repository, model.shapes.patients, model.atlas.cases) == (None, (), ())
-    assert replace(model, name="renamed", card="").sealed().hash == model.sealed().hash
+    assert model.sealed().hash == model.hash
+    assert isinstance(model.lesions, LesionNetwork)
+    assert METHOD_NOTE in model.card
     assert "CC BY" in model.card
     assert "Jaccard" in model.card
 

@@ -24,14 +24,21 @@ def test_a_liver_with_a_large_tumour_is_segmented_with_the_tumour_inside(shared_
     (liver,) = evaluated(shared_data / "liver", "liver_033", "liver", tmp_path)
     assert liver.scores.jaccard > 93
     assert liver.lesions.tumour_inside > 94
-    assert liver.lesions.lesion_dice > 65
+    assert liver.lesions.lesion_dice > 75
+    assert liver.lesions.map_zero > 97 and liver.lesions.map_tumour > 75
+
+
+def test_a_tumour_that_hangs_from_the_liver_is_offered_and_the_result_is_doubtful(shared_data, tmp_path):
+    (liver,) = evaluated(shared_data / "liver", "liver_039", "liver", tmp_path)
+    assert liver.lesions.tumour_covered > 75 and liver.lesions.lesion_dice > 75
+    assert liver.verdict == "doubtful" and "hang from the liver" in liver.reasons[0]
 
 
 def test_both_lungs_are_segmented_on_their_own_sides_with_the_mediastinal_tumour_inside(shared_data, tmp_path):
     right, left = evaluated(shared_data / "lung", "lung1_003", "lungs", tmp_path)
     assert (right.organ, left.organ) == ("right-lung", "left-lung")
     assert min(right.scores.jaccard, left.scores.jaccard) > 92
-    assert left.lesions.tumour_inside > 80
+    assert left.lesions.tumour_inside > 80 and left.lesions.lesion_dice > 65
 
 
 def test_an_untouched_dicom_series_gives_a_liver_and_no_identifier(shared_data, tmp_path):

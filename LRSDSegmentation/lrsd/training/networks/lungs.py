@@ -43,20 +43,22 @@ class LungPatches:
         places = np.argwhere(sample.organ[::2, ::2, ::2] > 0.6) * 2
         if not len(places):
             return sample
-        radii = rng.uniform(10, 50, 1) if rng.random() < 0.4 else 2.8 + rng.exponential(3, rng.integers(1, 5))
+        # Most are the smallest that must be found, since those differ least from a vessel.
+        small = 2.7 + rng.exponential(1.3, rng.integers(3, 9))
+        radii = rng.uniform(10, 50, 1) if rng.random() < 0.3 else np.append(small, rng.uniform(5, 12, rng.integers(2)))
         for radius in radii:
             centre, kind = sample.image.grid.points(rng.choice(places)), rng.random()
             if radius > 18 and rng.random() < 0.6:
                 kind = 1.0
             if kind < 0.3:
                 hu = sample.level_hu + rng.uniform(150, 480)
-                glass = with_opacity(sample, centre, radius + 1, hu, rng)
+                glass = with_opacity(sample, centre, radius + 0.3, hu, rng)
                 # Vessels still show through ground glass, and so does the lung's own pattern.
                 through = sample.image.array + (glass.lesion - sample.lesion) * np.float32(
                     hu - sample.level_hu
                 ) * np.clip(sample.image.array / np.float32(sample.level_hu), 0, 1.1)
                 sample = glass.showing(through)
-            if kind > 0.2:
+            if kind > (0.2 if radius > 5 else 0.3):
                 solid = radius * rng.uniform(0.4, 0.8) if kind < 0.3 else radius
                 hu = rng.uniform(-20, 90) - rng.uniform(0, 250) * (solid < 5)
                 sample = with_opacity(sample, centre, solid, hu, rng)

@@ -36,8 +36,10 @@ _FINE_SCAN_MM = 3.0
 """Scans with larger pixels teach only the coarse U-Net, unless there are no others."""
 _MOST_SCANS = 150
 """They are held in memory, at about 70 MB each."""
-RULE = CandidateRule(seed_logit=2.0, border_logit=-1.0, least_ml=0.08, least_contrast=0.045, trusted_confidence=0.9)
-"""Chosen by cross-validation on the liver."""
+_SOLID_RULE = CandidateRule(1.5, border_logit=-1.5, least_ml=0.08, least_contrast=0.045, trusted_confidence=0.9)
+"""Chosen on one fold of the liver's cross-validation."""
+_LUNG_RULE = replace(_SOLID_RULE, seed_logit=0.0, border_logit=-1.0, least_ml=0.04)
+"""A nodule of 6 mm fills few voxels, and is seldom predicted firmly."""
 
 
 def with_lesion_network(
@@ -68,7 +70,10 @@ def with_lesion_network(
     unet = fit_unet(OutgrowthPatches(coarse, organ), steps, checkpoint, part(progress, 0.77, 1.0))
     network = LesionNetwork(within, Scale(unet, _BEYOND_MM, 50.0 if organ.holds_air else 100.0))
     patients = len({case.patient for case in cases})
-    learned = [replace(model, lesions=network, candidate_rule=RULE) for model in models]
+    learned = [
+        replace(model, lesions=network, candidate_rule=_LUNG_RULE if organ.holds_air else _SOLID_RULE)
+        for model in models
+    ]
     return tuple(with_network_note(model, len(cases) // len(models), patients).sealed() for model in learned)
 
 

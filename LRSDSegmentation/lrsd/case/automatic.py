@@ -59,10 +59,7 @@ class AutomaticResult:
         fits = [_doubtful(fit) if number in confused else fit for number, fit in enumerate(fits)]
         extent = np.vstack([_extent(mask), *points, *(fit.landmarks for fit in fits)])
         masses = [candidate.score.grid for fit in fits for candidate in fit.candidates]
-        crop = scan.volume.cropped(
-            grid.box(hull(grid, [grid.cropped(grid.box(extent, CROP_MARGIN_MM)), *masses]).corners)
-        )
-        ct = crop.with_array(crop.array.copy())
+        ct = reframe(scan.volume, hull(grid, [grid.cropped(grid.box(extent, CROP_MARGIN_MM)), *masses]))
         seconds = perf_counter() - started
         return cls(ct, grid, fingerprint(scan.volume), scan.notes, tuple(fits), mask, seconds, given is not None)
 

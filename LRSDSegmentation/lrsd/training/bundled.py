@@ -19,7 +19,7 @@ from lrsd.model.files import BUNDLED, load_models, save_models
 from lrsd.model.model import Model
 from lrsd.model.population import population_copy
 from lrsd.organs import members
-from lrsd.runtime.progress import Progress, silent
+from lrsd.runtime.progress import silent
 from lrsd.training.networks.training import with_lesion_network
 from lrsd.training.workflow import train
 
@@ -52,10 +52,9 @@ class Bundle:
     """The outline learns from this folder. The lesion network also learns from the one that ends in "-more"."""
     credit: str
     effort: float
-    network_effort: float
 
 
-BUNDLES = {"liver": Bundle("liver", LIVER, 1.0, 1.0), "lungs": Bundle("lung", LUNG, 3.0, 1.0)}
+BUNDLES = {"liver": Bundle("liver", LIVER, 1.0), "lungs": Bundle("lung", LUNG, 3.0)}
 """The lungs' masses are all synthetic, so more of them help the outline."""
 
 
@@ -65,18 +64,18 @@ def network_cases(data: Path, name: str, models: Sequence[Model]) -> list[Labell
     return [case for cohort in cohorts for case in cohort.cases if case.has_image]
 
 
-def rebuild(data: Path, name: str, cache: Path, *, keep_outlines: bool, progress: Progress) -> None:
+def rebuild(data: Path, name: str, cache: Path, *, keep_outlines: bool) -> None:
     bundle, models = BUNDLES[name], list(load_models(name))
     if not keep_outlines:
         for number, organ in enumerate(members(name)):
-            options: dict = {"organ": organ, "cache": cache, "effort": bundle.effort, "progress": progress}
+            options: dict = {"organ": organ, "cache": cache, "effort": bundle.effort}
             (full,) = train(data / bundle.folder, cache / f"{organ}-full.lrsd", measure=False, replace=True, **options)
             models[number] = population_copy(full)
     cases = network_cases(data, name, models)
-    for model in with_lesion_network(models, cases, cache=cache, effort=bundle.network_effort, progress=progress):
+    for model in with_lesion_network(models, cases, cache=cache, effort=1.0, progress=silent):
         organ, path = model.organ.name, BUNDLED / f"{model.organ.name}.lrsd"
         save_models([replace(with_credit(model, bundle.credit), name=f"bundled {organ}")], path)
-        measured = evaluate(data / bundle.folder, organ=organ, progress=progress).markdown()
+        measured = evaluate(data / bundle.folder, organ=organ).markdown()
         (saved,) = load_models(organ)
         save_models([with_accuracy(saved, f"{_MEASURED}\n\n{measured}")], path)
         print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB")
@@ -90,7 +89,7 @@ def main() -> None:
     parser.add_argument("--keep-outlines", action="store_true", help="train the lesion networks alone")
     options = parser.parse_args()
     for name in options.organ:
-        rebuild(options.data, name, options.cache, keep_outlines=options.keep_outlines, progress=silent)
+        rebuild(options.data, name, options.cache, keep_outlines=options.keep_outlines)
 
 
 if __name__ == "__main__":

@@ -123,6 +123,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/case/migrations.py
   lrsd/case/parenchyma.py
   lrsd/case/state.py
+  lrsd/case/step.py
   lrsd/case/structures.py
   lrsd/case/surface.py
   lrsd/case/targets.py
@@ -249,6 +250,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/pipeline/chest_sides.py
   lrsd/pipeline/field_of_view.py
   lrsd/pipeline/fit.py
+  lrsd/pipeline/fitted_atlas.py
   lrsd/pipeline/free_air.py
   lrsd/pipeline/given_outline.py
   lrsd/pipeline/initialise.py

@@ -86,7 +86,8 @@ class Run:
             case messages.Working():
                 self.working = reply
             case messages.Started():
-                self._priors, self._contours = reply.priors, [Contour() for _organ in reply.organs]
+                self._priors = tuple(each.prior for each in reply.atlases)
+                self._contours = self._contours or [Contour() for _organ in reply.organs]
                 views.suitWindow(self.volume, reply.organs[0])
                 self.showAtlas(self._startsWithAtlas)
             case messages.Stepped():

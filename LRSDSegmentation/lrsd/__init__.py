@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lrsd.api import approve as approve
     from lrsd.api import compare as compare
     from lrsd.api import correct as correct
+    from lrsd.api import first_step as first_step
     from lrsd.api import redo as redo
     from lrsd.api import segment as segment
     from lrsd.api import undo as undo
@@ -44,6 +45,7 @@ _HOMES = {
     "evaluate": "evaluation.running",
     "export_dicom_seg": "export.dicom_seg",
     "export_rtstruct": "export.rtstruct",
+    "first_step": "api",
     "open_executor": "runtime.executors",
     "read_result": "export.folder",
     "redo": "api",

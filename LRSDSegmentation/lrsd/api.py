@@ -1,8 +1,7 @@
 """One scan, from its file to a corrected and approved result. Every front end goes through these functions."""
 
 import datetime
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -19,7 +18,8 @@ from lrsd.case.edits import Status
 from lrsd.case.follow_up.course import FollowUp
 from lrsd.case.from_mask import case_from_mask
 from lrsd.case.mask_roles import given_mask
-from lrsd.errors import InputError, ModelError, OrganNotFoundError, OtherPatientError, VoxelSizeError
+from lrsd.case.step import Step
+from lrsd.errors import InputError, ModelError, OtherPatientError, VoxelSizeError
 from lrsd.export import folder as result_folder
 from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.geometry.volume import Triple, Volume, triple
@@ -29,12 +29,11 @@ from lrsd.io.key_file import check_key, write_key
 from lrsd.io.label_names import Names, label_list
 from lrsd.io.naming import default_label
 from lrsd.io.reading import read_scan
-from lrsd.io.scan import Scan, check_gaps, check_window, checked_scan
+from lrsd.io.scan import Scan, check_window, checked_scan
 from lrsd.io.voxel_size import HOW_TO_GIVE_IT, VoxelSize
 from lrsd.model.files import load_models
 from lrsd.model.model import Model
-from lrsd.pipeline.fit import Fit
-from lrsd.pipeline.runner import Search, SearchState, fit_organ
+from lrsd.pipeline.runner import Search, fit_organ, offering_others
 from lrsd.runtime.progress import Progress, each_part, part, silent
 from lrsd.settings import DEFAULT, Method, Settings, choose_settings
 from lrsd.tools.border_points import add_points
@@ -96,10 +95,10 @@ def segment(
         raise InputError("A given mask is kept as it is, so a method, preset or setting would change nothing.")
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, voxel_size, progress)
     if label is None:
-        label = default_label(scan, keep_names=keep_names) if isinstance(scan, str | Path) else "Unnamed case"
+        label = _label(scan, keep_names=keep_names)
     working = part(progress, _READING_SHARE, 1.0)
     if from_mask is None:
-        case = _case(checked, _each_organ(fit_organ, checked, jobs, settings, working), label)
+        case = Case.of(checked, _each_organ(fit_organ, checked, jobs, settings, working), label)
     else:
         given = given_mask(from_mask, checked.volume.grid, [each.organ for each, _ in jobs], *roles)
         searches = _each_organ(Search, checked, jobs, replace(settings, atlas="none"), part(working, 0.0, 0.4))
@@ -108,29 +107,24 @@ def segment(
     return case
 
 
-def start_searches(
+def first_step(
     scan: ScanSource,
     *,
     organ: str | None = "liver",
+    method: Method | None = None,
     model: ModelSource = None,
-    settings: Settings = DEFAULT,
+    settings: Settings | str = DEFAULT,
     inside: Inside = None,
+    label: str | None = None,
     series: int | None = None,
     voxel_size: VoxelSize | None = None,
     progress: Progress = silent,
-) -> tuple[Scan, tuple[Search, ...]]:
-    """The first half of `segment`, for those who step through the search: one for each organ."""
+) -> Step:
+    """Find the organ, fit the atlas, and stop at the first shape. Its `result()` is that of `segment`."""
+    settings = choose_settings(settings, method)
     checked, jobs = _prepare(scan, organ, model, settings, inside, series, voxel_size, progress)
-    return checked, tuple(_each_organ(Search, checked, jobs, settings, part(progress, _READING_SHARE, 1.0)))
-
-
-def finish_searches(scan: Scan, searches: Sequence[Search], states: Sequence[SearchState], label: str) -> Case:
-    """The second half of `segment`: the result at these states."""
-    fits = []
-    for search, state in zip(searches, states, strict=True):
-        with _offering_others(search.model, [other.model for other in searches]):
-            fits.append(search.finish(state))
-    return _case(scan, fits, label)
+    searches = tuple(_each_organ(Search, checked, jobs, settings, part(progress, _READING_SHARE, 1.0)))
+    return Step(checked, _label(scan) if label is None else label, searches, tuple(each.first for each in searches))
 
 
 def write_result(case: Case, folder: str | Path, *, replace: bool = False) -> tuple[Path, ...]:
@@ -215,6 +209,10 @@ def check_suits(settings: Settings, *, population_only: bool) -> None:
         )
 
 
+def _label(scan: ScanSource, *, keep_names: bool = False) -> str:
+    return default_label(scan, keep_names=keep_names) if isinstance(scan, str | Path) else "Unnamed case"
+
+
 def _each_organ(
     work: Callable[..., T],
     scan: Scan,
@@ -224,23 +222,9 @@ def _each_organ(
 ) -> list[T]:
     done = []
     for (model, point), told in each_part(jobs, progress):
-        with _offering_others(model, [other for other, _ in jobs]):
+        with offering_others(model, [other for other, _ in jobs]):
             done.append(work(scan.volume, model, settings, inside=point, progress=told))
     return done
-
-
-@contextmanager
-def _offering_others(model: Model, models: Sequence[Model]) -> Iterator[None]:
-    """A patient with one lung is refused for "lungs", and must learn how to get the other."""
-    try:
-        yield
-    except OrganNotFoundError as error:
-        offers = [
-            f"To segment the {other.organ.title.lower()} alone, choose it as the organ (--organ {other.organ.name})."
-            for other in models
-            if other is not model
-        ]
-        raise OrganNotFoundError(" ".join([str(error), *offers])) from error
 
 
 @lru_cache(maxsize=2)
@@ -298,9 +282,3 @@ def _one_point_each(inside: Inside, models: Sequence[Model]) -> list[Triple | No
         if point is not None and np.asarray(point).shape != (3,):
             raise InputError(f"A point is three numbers, X, Y and Z in LPS millimetres, not {point!r}.")
     return [None if point is None else triple(np.asarray(point)) for point in points]
-
-
-def _case(scan: Scan, fits: Sequence[Fit], label: str) -> Case:
-    for fit in fits:
-        check_gaps(scan, fit.landmarks)
-    return Case.of(scan, fits, label)

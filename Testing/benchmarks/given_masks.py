@@ -32,7 +32,8 @@ def outcome(scan, searches, labels):
 def main(folder):
     for path in sorted((folder / "imagesTs").iterdir()):
         labels, started = read_labels(folder / "labelsTs" / path.name), process_time()
-        scan, searches = api.start_searches(path, settings=replace(DEFAULT, atlas="none"))
+        first = api.first_step(path, settings=replace(DEFAULT, atlas="none"))
+        scan, searches = first.scan, first.searches
         case, seconds = outcome(scan, searches, labels), process_time() - started
         kept = case is not None and np.array_equal(case.on_scan_grid(case.mask()).array, labels.array > 0)
         wrong = {f"flipped along {'kji'[axis]}": np.flip(labels.array, axis) for axis in range(3)}

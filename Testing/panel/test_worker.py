@@ -41,6 +41,8 @@ def test_a_damaged_request_gets_a_plain_refusal_and_the_worker_goes_on(conversat
     requests = [
         messages.Start(not_ct, "label", messages.Choices(inside=((1.0, 2.0, 3.0),)), "first"),
         messages.Advance(2, "step"),
+        messages.Pin(0, ((1.0, 2.0, 3.0),)),
+        messages.Drag(0, (1.0, 2.0, 3.0), (1.0, 2.0, 9.0), 20.0),
         messages.Move((np.zeros((2562, 3)),), "first"),
     ]
     rng = random.Random(0)
@@ -53,7 +55,7 @@ def test_a_damaged_request_gets_a_plain_refusal_and_the_worker_goes_on(conversat
 
 
 def test_a_fault_of_ours_is_a_refusal_with_its_trace_for_the_log_alone(conversation, monkeypatch):
-    monkeypatch.setattr("lrsd.api.start_searches", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("lrsd.api.first_step", lambda *_, **__: 1 / 0)
     (reply,) = conversation.ask(messages.Start(Scan(scans.phantom()), "", messages.Choices(), "end"))
     assert "Traceback" in reply.trace and "Traceback" not in reply.message
 

@@ -45,6 +45,9 @@ class PatientAtlas:
     """The image less `corrected`, in signed HU."""
     landmarks: np.ndarray
     """The mean shape, carried to the scan as the atlas was."""
+    cluster: int | None
+    """The chosen one's index. None where all cases were used."""
+    warp: Warp
 
 
 def fit_atlas(
@@ -74,7 +77,7 @@ def fit_atlas(
         prior, corrected, warp = _fit_members(match, members, start, settings)
     if settings.registration != "landmarks":
         landmarks = carry_back(warp, atlas.landmarks)
-    return PatientAtlas(prior, corrected, image.with_array(image.array - corrected.array), landmarks)
+    return PatientAtlas(prior, corrected, image.with_array(image.array - corrected.array), landmarks, cluster, warp)
 
 
 def _fit_members(

@@ -23,7 +23,7 @@ from lrsd.case.validity import check_edit
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import bounds, offset, reframe, stamp, tight
 from lrsd.geometry.volume import Grid, Triple, Volume
-from lrsd.io.scan import Scan
+from lrsd.io.scan import Scan, check_gaps
 from lrsd.lesions.sparse import WeightedResidual, default_threshold_hu
 from lrsd.pipeline.fit import Fit, Verdict
 from lrsd.tools import border_points, lesion_at, lesion_decision, lesion_outline, paint, review, threshold
@@ -49,6 +49,8 @@ class Case:
 
     @classmethod
     def of(cls, scan: Scan, fits: Sequence[Fit], label: str) -> "Case":
+        for fit in fits:
+            check_gaps(scan, fit.landmarks)
         return cls(AutomaticResult.of(scan, fits), EditLog(label))
 
     @cached_property

@@ -5,14 +5,15 @@ The search yields its states, so that the panel's steps, a progress bar and a pl
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from lrsd.errors import InputError
+from lrsd.errors import InputError, OrganNotFoundError
 from lrsd.geometry.regions import bounds
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Triple, Volume
@@ -21,6 +22,7 @@ from lrsd.pipeline import locate, outgrowths, refinement
 from lrsd.pipeline.body_size import locate_at_adult_size
 from lrsd.pipeline.field_of_view import FieldOfView
 from lrsd.pipeline.fit import MARGIN_MM, Fit
+from lrsd.pipeline.fitted_atlas import FittedAtlas
 from lrsd.pipeline.methods import Parts, parts_of
 from lrsd.pipeline.run import Estimate, Run
 from lrsd.runtime.progress import Progress, part, silent
@@ -78,8 +80,18 @@ class Search:
     @property
     def prior(self) -> Volume:
         """The patient's probabilistic atlas; without an atlas, the probability of organ that located it."""
-        first = self.first.estimate
-        return self._to_patient(first.prediction.without_islands if first.atlas is None else first.atlas.prior)
+        return FittedAtlas.of(self.run, self.first.estimate).prior
+
+    @cached_property
+    def modes(self) -> np.ndarray:
+        """The shape model's, in the pose of the first shape."""
+        return self._posed_modes(self.first.landmarks)
+
+    def placed(self, state: SearchState, landmarks: np.ndarray) -> SearchState:
+        """The same place in the search, with another shape to go on from."""
+        return replace(
+            state, landmarks=landmarks, estimate=replace(state.estimate, landmarks=landmarks * self.run.scale)
+        )
 
     def moved(self, landmarks: np.ndarray) -> SearchState:
         """The first state for a first shape that the user has moved."""
@@ -131,11 +143,10 @@ class Search:
         logits = _with_margin(self._to_patient(self._parts.take_in(run, border.solid.organ, lesions.candidates)))
         if checked.verdict.incomplete or self._field_of_view.is_cropped:
             logits = self._field_of_view.visible(logits)
-        pose = similarity(model.shapes.mean, state.landmarks)
         return Fit(
             organ=model.organ,
             landmarks=state.landmarks,
-            modes=(pose.apply(model.shapes.modes) - pose.shift).astype(np.float32),
+            modes=self._posed_modes(state.landmarks),
             uncertainty=checked.uncertainty,
             logits=logits,
             healthy=self._to_patient(lesions.healthy),
@@ -150,6 +161,10 @@ class Search:
 
     def _first_state(self, estimate: Estimate) -> SearchState:
         return SearchState(0, 0, float(self._parts.search is None), estimate.landmarks / self.run.scale, estimate)
+
+    def _posed_modes(self, landmarks: np.ndarray) -> np.ndarray:
+        pose = similarity(self.model.shapes.mean, landmarks)
+        return (pose.apply(self.model.shapes.modes) - pose.shift).astype(np.float32)
 
     def _to_patient(self, volume: Volume) -> Volume:
         return volume.scaled(1 / self.run.scale)
@@ -173,6 +188,20 @@ def fit_organ(
     """Run the method to its end."""
     search = Search(scan, model, settings, inside=inside, progress=part(progress, 0.0, 0.25))
     return search.completed(part(progress, 0.25, 1.0))
+
+
+@contextmanager
+def offering_others(model: Model, models: Sequence[Model]) -> Iterator[None]:
+    """A patient with one lung is refused for "lungs", and must learn how to get the other."""
+    try:
+        yield
+    except OrganNotFoundError as error:
+        offers = [
+            f"To segment the {other.organ.title.lower()} alone, choose it as the organ (--organ {other.organ.name})."
+            for other in models
+            if other is not model
+        ]
+        raise OrganNotFoundError(" ".join([str(error), *offers])) from error
 
 
 def _with_margin(logits: Volume) -> Volume:

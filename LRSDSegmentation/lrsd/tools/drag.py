@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from lrsd.case.edits import Edit, Input
 from lrsd.geometry.mesh import Mesh
 from lrsd.geometry.volume import Triple, Volume, triple
-from lrsd.pipeline.fit import Fit
+from lrsd.tools.border.shape_refit import ShapeFit
 from lrsd.tools.inputs import checked_length, checked_point
 from lrsd.tools.target import Target, falloff, following, heights, squared_distances
 
@@ -40,21 +40,14 @@ def drag(
     return Grab(case, start, radius_mm, lesion=lesion).release(end)
 
 
-class Grab:
-    """A drag under way: made when the button goes down, previewed for each frame, and released once."""
+class Pull:
+    """How a mesh follows a drag of its point `start`. `region` is what the mesh encloses."""
 
-    def __init__(
-        self, case: Case, start: ArrayLike, radius_mm: float = RADIUS_MM, *, lesion: int | None = None
-    ) -> None:
-        place = checked_point(case, start)
-        self.radius_mm = checked_length("radius", radius_mm)
-        self.target = Target.near(case, place, lesion)
-        self.mesh = self.target.mesh
-        self.start = self.target.snapped(place, self.radius_mm)
+    def __init__(self, mesh: Mesh, region: Volume, start: np.ndarray, radius_mm: float, fit: ShapeFit | None) -> None:
+        self.mesh, self.start, self.radius_mm, self._region = mesh, start, radius_mm, region
         self._offsets = self.mesh.vertices - self.start
         self._squared = np.square(self._offsets).sum(axis=1)
-        # Lesions have no shape model.
-        self._response = _shape_response(self.target.fit, self.start, self.radius_mm) if lesion is None else None
+        self._response = None if fit is None else _shape_response(fit, self.start, self.radius_mm)
 
     def preview(self, end: ArrayLike) -> np.ndarray:
         """The vertices of `mesh` with the pointer at `end`."""
@@ -72,6 +65,32 @@ class Grab:
             share = np.minimum(share * (1 + _MOST_GAIN * np.tanh(gain / _MOST_GAIN)), 1)
         vertices[near] += np.outer(share * (length - np.maximum(along[near], 0)), direction)
         return vertices
+
+    def _way(self, end: ArrayLike) -> tuple[float, np.ndarray]:
+        way = np.asarray(end, float) - self.start
+        length = float(np.linalg.norm(way))
+        return length, way / max(length, 1e-9)
+
+    def _reach_behind(self, direction: np.ndarray) -> float:
+        """The radius, or the way back to the next border if that is less: a small lesion's far side must stay."""
+        region = self._region
+        back = np.arange(_LEAST_BEHIND_MM, max(self.radius_mm, _LEAST_BEHIND_MM) + 0.5, 0.5)
+        points = self.start - np.append(_LEAST_BEHIND_MM / 2, back)[:, None] * direction
+        inside = (region.at(points) > 0.5) & region.grid.contains(points)
+        return float(back[inside[1:] != inside[0]].min(initial=self.radius_mm))
+
+
+class Grab(Pull):
+    """A drag under way: made when the button goes down, previewed for each frame, and released once."""
+
+    def __init__(
+        self, case: Case, start: ArrayLike, radius_mm: float = RADIUS_MM, *, lesion: int | None = None
+    ) -> None:
+        place, radius_mm = checked_point(case, start), checked_length("radius", radius_mm)
+        target = self.target = Target.near(case, place, lesion)
+        # Lesions have no shape model.
+        fit = target.fit if lesion is None else None
+        super().__init__(target.mesh, target.region, target.snapped(place, radius_mm), radius_mm, fit)
 
     def release(self, end: ArrayLike) -> Edit:
         place = checked_point(self.target.case, end)
@@ -100,21 +119,8 @@ class Grab:
         moved = following(window, self.mesh, Mesh(vertices, self.mesh.faces))
         return self.target.cleaned(moved, zone, [*(point for point in held if window.grid.contains(point)), end])
 
-    def _way(self, end: ArrayLike) -> tuple[float, np.ndarray]:
-        way = np.asarray(end, float) - self.start
-        length = float(np.linalg.norm(way))
-        return length, way / max(length, 1e-9)
 
-    def _reach_behind(self, direction: np.ndarray) -> float:
-        """The radius, or the way back to the next border if that is less: a small lesion's far side must stay."""
-        region = self.target.region
-        back = np.arange(_LEAST_BEHIND_MM, max(self.radius_mm, _LEAST_BEHIND_MM) + 0.5, 0.5)
-        points = self.start - np.append(_LEAST_BEHIND_MM / 2, back)[:, None] * direction
-        inside = (region.at(points) > 0.5) & region.grid.contains(points)
-        return float(back[inside[1:] != inside[0]].min(initial=self.radius_mm))
-
-
-def _shape_response(fit: Fit, start: np.ndarray, radius_mm: float) -> np.ndarray:
+def _shape_response(fit: ShapeFit, start: np.ndarray, radius_mm: float) -> np.ndarray:
     """`[9, 3, 3]`: how a move of `start` carries on to its surroundings, less that move, by `_monomials`.
 
     This is the shape model's posterior mean K(x, s) K(s, s)⁻¹, where K is the covariance of its modes. It is fitted

@@ -21,16 +21,21 @@ _WIDEST_CURVE_MM = 1000.0
 _LONGEST_MM = 200.0
 
 
-def checked_point(case: Case, point: ArrayLike) -> Triple:
-    """A point within the stored CT."""
+def point_in_scan(scan_grid: Grid, point: ArrayLike) -> Triple:
     place = np.asarray(point, float)
     if place.shape != (3,) or not np.isfinite(place).all():
         raise ResultError(f"A point is three finite numbers, X, Y and Z in LPS millimetres, not {point!r}.")
-    if not case.scan_grid.contains(place):
+    if not scan_grid.contains(place):
         raise misplaced(triple(place), "outside the scan")
-    if not case.ct.grid.contains(place):
-        raise misplaced(triple(place), f"more than {CROP_MARGIN_MM:.0f} mm from the organ")
     return triple(place)
+
+
+def checked_point(case: Case, point: ArrayLike) -> Triple:
+    """A point within the stored CT."""
+    place = point_in_scan(case.scan_grid, point)
+    if not case.ct.grid.contains(place):
+        raise misplaced(place, f"more than {CROP_MARGIN_MM:.0f} mm from the organ")
+    return place
 
 
 def checked_curve(points: ArrayLike, least: int) -> np.ndarray:

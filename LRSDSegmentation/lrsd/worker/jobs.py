@@ -1,4 +1,4 @@
-"""The worker's loop. It holds one scan's searches and their states, so that the panel can step and go back."""
+"""The worker's loop. It holds the steps of one scan's search, so that the panel can step and go back."""
 
 import logging
 import os
@@ -7,32 +7,22 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from lrsd import api
 from lrsd.case.case import Case
+from lrsd.case.step import Step
 from lrsd.errors import InputError, LrsdError
 from lrsd.export.batch_folder.reviewing import write_back
 from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.io.given_mask import GivenMask
-from lrsd.io.scan import Scan
-from lrsd.pipeline.runner import Search, SearchState
 from lrsd.runtime.executors import MOST_WORKERS_BY_DEFAULT, open_executor
 from lrsd.runtime.progress import part
 from lrsd.worker import messages
 
 _POLL_SECONDS = 0.02
 _SEARCH_STARTS, _SEARCH_ENDS = 0.25, 0.65
-
-
-@dataclass
-class _Run:
-    scan: Scan
-    label: str
-    searches: tuple[Search, ...]
-    steps: list[tuple[SearchState, ...]]
 
 
 @contextmanager
@@ -49,7 +39,7 @@ def _recorded_warnings() -> Iterator[list[logging.LogRecord]]:
 class Worker:
     def __init__(self, folder: Path) -> None:
         self._requests, self._replies = messages.mailboxes(folder)
-        self._run: _Run | None = None
+        self._steps: list[Step] = []
         self._told = messages.Working("", 0.0)
 
     def serve(self) -> None:
@@ -82,15 +72,21 @@ class Worker:
             case messages.Start(choices=messages.Choices(mask=GivenMask())):
                 return messages.Finished(self._from_mask(request))
             case messages.Start():
-                return self._advance(self._start(request), request.until)
-            case messages.Advance(number, until) if self._run and 0 <= number < len(self._run.steps):
-                del self._run.steps[number + 1 :]
-                return self._advance(self._run, until)
-            case messages.Move(landmarks, until) if self._run and len(landmarks) == len(self._run.searches):
-                first = tuple(map(Search.moved, self._run.searches, landmarks))
-                self._run.steps.clear()
-                self._reach(self._run, first)
-                return self._advance(self._run, until)
+                self._steps.clear()
+                self._begin(self._first_step(request))
+                return self._advance(request.until)
+            case messages.Advance(number, until) if 0 <= number < len(self._steps):
+                del self._steps[number + 1 :]
+                return self._advance(until)
+            case messages.Move(landmarks, until) if self._steps:
+                self._begin(self._steps[0].restarted(landmarks))
+                return self._advance(until)
+            case messages.Pin(number, pins) if 0 <= number < len(self._steps):
+                self._reach(number + 1, self._steps[number].with_pins(pins))
+                return messages.Paused()
+            case messages.Drag(number, start, end, radius_mm) if 0 <= number < len(self._steps):
+                self._reach(number + 1, self._steps[number].dragged(start, end, radius_mm))
+                return messages.Paused()
             case messages.Train():
                 with _recorded_warnings() as records:
                     self._train(request)
@@ -107,31 +103,33 @@ class Worker:
                     return messages.Written(str(stale))
                 return messages.Written()
             case messages.Forget():
-                self._run = None
+                self._steps.clear()
                 return None
             case messages.Pause():
                 return None
         raise InputError("These steps are no longer at hand. Start again with Segment or Initialise only.")
 
-    def _start(self, request: messages.Start) -> _Run:
-        self._run, choices = None, request.choices
-        scan, searches = api.start_searches(
+    def _first_step(self, request: messages.Start) -> Step:
+        choices = request.choices
+        return api.first_step(
             # The panel has had a doubtful voxel size confirmed.
             request.scan.checked(request.scan.volume.grid.spacing),
             organ=choices.organ,
             settings=choices.settings,
             model=choices.model,
             inside=choices.inside or None,
+            label=request.label,
             progress=part(self._progress, 0.0, _SEARCH_STARTS),
         )
-        run = self._run = _Run(scan, request.label, searches, [])
-        organs, priors = tuple(each.model.organ for each in searches), tuple(each.prior for each in searches)
-        self._replies.post(messages.Started(organs, priors))
-        self._reach(run, tuple(search.first for search in searches))
-        return run
+
+    def _begin(self, first: Step) -> None:
+        organs, modes = tuple(each.model.organ for each in first.searches), tuple(each.modes for each in first.shapes)
+        self._replies.post(messages.Started(organs, first.atlases, modes))
+        self._reach(0, first)
 
     def _from_mask(self, request: messages.Start) -> Case:
-        self._run, choices = None, request.choices
+        self._steps.clear()
+        choices = request.choices
         return api.segment(
             request.scan.checked(request.scan.volume.grid.spacing),
             organ=choices.organ,
@@ -141,26 +139,27 @@ class Worker:
             progress=self._progress,
         )
 
-    def _advance(self, run: _Run, until: messages.Until) -> messages.Last:
+    def _advance(self, until: messages.Until) -> messages.Last:
         if until == "first":
             return messages.Paused()
-        for states in zip(*map(Search.states, run.searches, run.steps[-1]), strict=True):
-            self._reach(run, states)
-            state = states[0]
-            self._progress("Searching for the surface", _SEARCH_STARTS + (_SEARCH_ENDS - _SEARCH_STARTS) * state.share)
-            level_done = state.iteration == run.searches[0].settings.iterations
+        for step in self._steps[-1].following():
+            self._reach(len(self._steps), step)
+            share = step.states[0].share
+            self._progress("Searching for the surface", _SEARCH_STARTS + (_SEARCH_ENDS - _SEARCH_STARTS) * share)
+            level_done = step.iteration == step.searches[0].settings.iterations
             # During a job the panel sends nothing but a wish to stop.
-            if not state.finished and (
-                until == "step" or (until == "level" and level_done) or self._requests.waiting()
-            ):
+            if until == "step" or (until == "level" and level_done) or self._requests.waiting():
                 return messages.Paused()
         self._progress("Refining the border and looking for lesions", _SEARCH_ENDS)
-        return messages.Finished(api.finish_searches(run.scan, run.searches, run.steps[-1], run.label))
+        return messages.Finished(self._steps[-1].result())
 
-    def _reach(self, run: _Run, states: tuple[SearchState, ...]) -> None:
-        state, landmarks = states[0], tuple(each.landmarks for each in states)
-        self._replies.post(messages.Stepped(len(run.steps), state.level, state.iteration, landmarks, state.finished))
-        run.steps.append(states)
+    def _reach(self, number: int, step: Step) -> None:
+        self._steps[number:] = [step]
+        self._replies.post(
+            messages.Stepped(
+                number, step.level, step.iteration, step.landmarks, step.gross_errors, step.pins, step.finished
+            )
+        )
 
     def _train(self, request: messages.Train) -> None:
         from lrsd.training.workflow import train

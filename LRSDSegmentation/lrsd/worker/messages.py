@@ -8,10 +8,11 @@ import numpy as np
 
 from lrsd.case.case import Case
 from lrsd.geometry.mesh import LANDMARKS
-from lrsd.geometry.volume import Triple, Volume
+from lrsd.geometry.volume import Triple
 from lrsd.io.given_mask import GivenMask
 from lrsd.io.scan import Scan
 from lrsd.organs import Organ
+from lrsd.pipeline.fitted_atlas import FittedAtlas
 from lrsd.settings import DEFAULT, Settings
 from lrsd.worker.mailbox import Mailbox
 
@@ -64,6 +65,24 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Pin:
+    """Make a further step of an earlier one, with these pins. The steps after that one are dropped."""
+
+    number: int
+    pins: tuple[Triple, ...]
+
+
+@dataclass(frozen=True)
+class Drag:
+    """The same, with the mesh dragged."""
+
+    number: int
+    start: Triple
+    end: Triple
+    radius_mm: float
+
+
+@dataclass(frozen=True)
 class Pause:
     pass
 
@@ -112,8 +131,11 @@ class Working:
 
 @dataclass(frozen=True)
 class Started:
+    """Comes before each first shape."""
+
     organs: tuple[Organ, ...]
-    priors: tuple[Volume, ...]
+    atlases: tuple[FittedAtlas, ...]
+    modes: tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
@@ -123,6 +145,8 @@ class Stepped:
     level: int
     iteration: int
     landmarks: tuple[np.ndarray, ...]
+    gross_errors: tuple[np.ndarray, ...]
+    pins: tuple[Triple, ...]
     finished: bool
 
 
@@ -155,7 +179,7 @@ class Refused:
     """For the log, if this is a fault of ours."""
 
 
-Request = Start | Advance | Move | Pause | Forget | Train | Batch | WriteBack
+Request = Start | Advance | Move | Pin | Drag | Pause | Forget | Train | Batch | WriteBack
 Last = Paused | Finished | Trained | Written | Refused
 Reply = Working | Started | Stepped | Last
 

@@ -73,8 +73,7 @@ def test_the_command_a_simpleitk_image_and_stepping_give_one_mask(first_result, 
     whole = lrsd.segment(
         sitk.ReadImage(str(scan)), organ=ORGAN, model=own_model, progress=lambda _, share: shares.append(share)
     )
-    checked, (search,) = api.start_searches(scan, organ=ORGAN, model=own_model)
-    stepped = api.finish_searches(checked, [search], [list(search.states(search.first))[-1]], "stepped")
+    stepped = api.first_step(scan, organ=ORGAN, model=own_model, label="stepped").next().result()
     for case in (whole, stepped):
         np.testing.assert_array_equal(case.on_scan_grid(case.mask()).array, written)
     assert shares == sorted(shares) and 0 <= shares[0] < shares[-1] <= 1

@@ -140,7 +140,7 @@ def test_a_missing_lung_is_named_with_the_way_to_the_other(missing, other, monke
 
     monkeypatch.setattr(api, "fit_organ", fit)
     monkeypatch.setattr(api, "Search", fit)
-    for run in (api.segment, api.start_searches):
+    for run in (api.segment, api.first_step):
         with pytest.raises(OrganNotFoundError, match=f"^No {missing} lung.*{other} lung alone.*--organ {other}-lung"):
             run(phantom(), organ="lungs")
 

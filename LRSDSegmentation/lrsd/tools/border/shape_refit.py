@@ -1,18 +1,28 @@
 """What the shape model expects of the surface around a border point."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
 from lrsd.geometry.volume import Triple
-from lrsd.pipeline.fit import Fit
 
 _MODES = 20
 _FREE_MM = 3.0
 """The standard deviation of the smooth deformation that is allowed beside the modes."""
 
 
-def landmarks_through(fit: Fit, points: Sequence[Triple], reach: float) -> np.ndarray:
+class ShapeFit(Protocol):
+    """Landmarks with the shape model's modes: a result's `Fit`, or a shape during the search."""
+
+    @property
+    def landmarks(self) -> np.ndarray: ...
+
+    @property
+    def modes(self) -> np.ndarray: ...
+
+
+def landmarks_through(fit: ShapeFit, points: Sequence[Triple], reach: float) -> np.ndarray:
     """The likeliest landmarks whose surface meets `points`.
 
     This is the posterior mean of a Gaussian process whose covariance is that of the model's modes, faded out over

@@ -65,11 +65,13 @@ def test_a_drag_moves_the_mesh_within_its_radius_and_takes_a_pin_along(first):
     assert dragged.dragged(end, start, 25).pins == (start,)
 
 
-def test_a_misplaced_pin_or_drag_is_refused(first):
+def test_a_misplaced_pin_or_drag_is_refused(first, patient):
+    x, _, z = off_the_front(first, 0)
+    in_the_air = x, patient.scan.grid.corners[:, 1].min(), z
     for point, cause in (
         ((0, 0, 5000), "outside the scan"),
         ((0, np.nan, 0), "three finite numbers"),
-        (off_the_front(first, 60), "beyond the body wall"),
+        (in_the_air, "beyond the body wall"),
     ):
         with pytest.raises(ResultError, match=cause):
             first.with_pins([point])

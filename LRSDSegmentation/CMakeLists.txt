@@ -202,6 +202,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/geometry/registration.py
   lrsd/geometry/resampling.py
   lrsd/geometry/schema.py
+  lrsd/geometry/similarity.py
   lrsd/geometry/transforms.py
   lrsd/geometry/volume.py
   lrsd/geometry/warps.py

@@ -1,4 +1,4 @@
-"""The packages that Slicer lacks, each asked for when its feature is first used. The default method needs none."""
+"""The packages that Slicer lacks, each asked for when its feature is first used. Segmenting needs none."""
 
 import subprocess
 import tempfile
@@ -10,19 +10,13 @@ import slicer.packaging
 from slicer.i18n import tr as _
 
 from lrsd.errors import LrsdError
-from lrsd.settings import Settings
 
-REGISTRATION = ["itk-elastix>=0.21"]
-TRAINING = [*REGISTRATION, "nibabel>=5.2", "pydicom>=3.0", "scikit-learn>=1.7", "threadpoolctl>=3.1"]
+TRAINING = ["nibabel>=5.2", "pydicom>=3.0", "scikit-learn>=1.7", "threadpoolctl>=3.1"]
 FILES = ["matplotlib>=3.9", "nibabel>=5.2"]
 """For result folders and reports."""
 BATCH = [*FILES, "pydicom>=3.0", "threadpoolctl>=3.1"]
 RTSTRUCT = ["contourpy>=1.2", "pydicom>=3.0"]
 DICOM_SEG = ["highdicom>=0.28", "pydicom>=3.0"]
-
-
-def neededFor(settings: Settings) -> list[str]:
-    return REGISTRATION if settings.method == "srdm" or settings.registration != "landmarks" else []
 
 
 def ensure(requirements: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The engine's worker, as a child of Slicer. pip's ITK has crashed inside the application, so it never loads there."""
+"""The engine's worker, as a child of Slicer."""
 
 import logging
 import os

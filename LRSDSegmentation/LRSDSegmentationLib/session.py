@@ -14,7 +14,6 @@ from lrsd.errors import LrsdError, ResultError
 from lrsd.io.scan import fingerprint
 from lrsd.io.suffixes import SCAN_SUFFIXES
 from lrsd.worker import messages
-from LRSDSegmentationLib import packages
 from LRSDSegmentationLib.later import Later
 from LRSDSegmentationLib.process import WorkerProcess
 from LRSDSegmentationLib.run import Run
@@ -83,7 +82,6 @@ class Session(slicer.util.VTKObservationMixin):
         if self.worker.busy:
             raise LrsdError(_("Another run is under way. Wait for it, or cancel it."))
         checkVoxelSize(volume)
-        packages.ensure(packages.neededFor(choices.settings))
         request = messages.Start(scanOf(volume), _labelOf(volume), choices, until)
         self._endRun("")
         self._turnTo(volume, None)

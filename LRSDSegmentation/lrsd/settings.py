@@ -15,7 +15,7 @@ class Settings:
     evidence: Literal["learned", "profiles"] = "learned"
     """What draws the landmarks: the voxel classifiers, or the paper's normalised gradient profiles."""
     registration: Literal["landmarks", "template", "each-atlas"] = "landmarks"
-    """How atlases reach the scan: along the first shape, by one elastix registration, or by one each."""
+    """How atlases reach the scan: along the first shape, by one registration, or by one each."""
     solver: Literal["column", "admm"] = "column"
     """Eq. 4 for the new column against a fixed basis, or for the whole matrix by Algorithm 1."""
     atlas: Literal["lrsd", "unclustered", "conventional", "none"] = "lrsd"

@@ -10,20 +10,14 @@ from scipy.spatial import ConvexHull
 from lrsd.atlas.fitting import first_mask
 from lrsd.errors import OrganNotFoundError
 from lrsd.geometry.calipers import longest_axial_diameter
-from lrsd.geometry.denoising import denoise
 from lrsd.geometry.mesh import rasterise
 from lrsd.geometry.metrics import FAILURE, compare
 from lrsd.geometry.regions import tight
-from lrsd.geometry.resampling import resample
-from lrsd.pipeline.initialise import atlas_grid
 from lrsd.pipeline.runner import Search
-from lrsd.settings import PAPER, Settings
+from lrsd.settings import PAPER
 from lrsd.shape.correspondence import place_landmarks
 from lrsd.shape.priors import refine
-from lrsd.solvers.statistics import principal_components, project
-from lrsd.srdm.controls import Controls
-from lrsd.srdm.fitting import carry_atlas, register_atlas
-from lrsd.srdm.priors import encode, regularise
+from lrsd.solvers.statistics import principal_components
 from lrsd.training.preparation import Source
 
 PROFILES = replace(PAPER, registration="template")
@@ -66,26 +60,6 @@ def hulls(model, case, cache):
     return {name: scored(shape, truth) for name, shape in shapes.items()}
 
 
-def deformations(model, case):
-    """One registration of the SRDM atlas, regularised in each way."""
-    scan, truth, srdm = case.scan(), case.masks()[0], model.srdm
-    try:
-        found = Search(scan, model, Settings(atlas="none")).first
-    except OrganNotFoundError:
-        return dict.fromkeys(("ffd", "sdm", "srdm", "composition"), FAILURE)
-    located, controls = srdm.landmarks + found.landmarks.mean(axis=0), Controls(srdm.landmarks)
-    image = denoise(resample(scan, atlas_grid(located), window=model.organ.window))
-    affine, offsets = controls.fit(register_atlas(srdm, image, located, found.estimate.prediction.level_hu))
-    results = {
-        name: regularise(offsets, srdm.repository, Settings(deformation_prior=name)) for name in ("ffd", "sdm", "srdm")
-    }
-    results["composition"] = encode(offsets, srdm.repository).coefficients @ srdm.repository
-    return {
-        name: scored(carry_atlas(srdm, affine, controls.spline(result), image.grid), truth)
-        for name, result in results.items()
-    }
-
-
 def largest_lesion_mm(case):
     tumour = case.masks()[1]
     if tumour is None or not tumour.array.any():
@@ -101,15 +75,6 @@ def largest_lesion_mm(case):
 def left_out(rows, patients):
     """Each row, with the rows of all other patients."""
     return ((row, rows[np.not_equal(patients, patient)]) for row, patient in zip(rows, patients, strict=True))
-
-
-def deformation_generalisation(model):
-    """Eq. 6 of the 2015 paper for each training deformation, by SDM and by SRDM."""
-    misses = [
-        (project(row, others) - row, encode(row, others).coefficients @ others - row)
-        for row, others in left_out(model.srdm.repository, model.shapes.patients)
-    ]
-    return np.sqrt(np.square(misses).mean(axis=2)).T
 
 
 def shape_model_quality(shapes):

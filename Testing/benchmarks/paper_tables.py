@@ -1,4 +1,4 @@
-"""Redo both papers' tables with full models that were trained on Tr, measured on Ts.
+"""Redo the 2017 paper's tables with full models that were trained on Tr, measured on Ts.
 
 python Testing/benchmarks/paper_tables.py DATA -o FOLDER [--liver-model FILE] [--lung-model FILE]
 
@@ -54,12 +54,6 @@ TABLES = {
         "conventional/lrsd": ("Conventional PA", 94.80, 0.91),
         "lrsd/lrsd": ("LRSD-PA", 96.13, 0.63),
     },
-    ("2015, Table 2: deformation priors", LIVER): {
-        "ffd": ("FFD", None, 2.17),
-        "sdm": ("SDM", None, 1.91),
-        "composition": ("SRDM as in the paper", None, 1.72),
-        "srdm": ("SRDM with its dense part", None, None),
-    },
     ("Presets", LIVER): {"paper": ("paper", 92.66, 1.27), "default": ("default", None, None)},
 }
 """Each variant's title, and the paper's mean Jaccard and ASD. A row is tested against its table's last."""
@@ -74,7 +68,7 @@ def scan_scores(case, file, cache):
             return experiments.searches(model, case, {"lrsd": ["lrsd"], "conventional": ["lrsd"]})
         variants = {"lrsd": ["lrsd", "pca", "ssc"], "conventional": ["lrsd"], "unclustered": []}
         scores = experiments.searches(model, case, variants)
-        return scores | experiments.hulls(model, case, cache) | experiments.deformations(model, case)
+        return scores | experiments.hulls(model, case, cache)
 
     key = key_of(engine_hash(), Path(experiments.__file__).read_bytes(), model.hash, case.key())
     return remembered(cache / "variants" / key, dict[str, Scores], compute)
@@ -100,12 +94,7 @@ def comparison(cases, rows):
 
 
 def model_tables(model):
-    sdm, srdm = experiments.deformation_generalisation(model)
     return {
-        "2015, Table 1: generalisation of deformation priors": Table(
-            ["Method", "RMSD mm", "p", "Paper's"],
-            [["SDM", *figures(sdm, srdm), 2.31], ["SRDM", *figures(srdm, srdm), 2.19]],
-        ),
         "The liver's shape model": Table(
             ["Modes", "Compactness %", "Generalisation mm", "Specificity mm"],
             experiments.shape_model_quality(model.shapes),

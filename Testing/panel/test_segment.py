@@ -236,17 +236,11 @@ def test_both_lungs_are_two_segments_that_can_be_corrected(clinician):
     correct_and_approve(clinician)
 
 
-def test_srdm_asks_for_its_package_and_gives_a_full_result(clinician, patient):
+def test_srdm_needs_no_package_and_gives_a_full_result(clinician, patient):
     clinician.load(patient.scan)
-    before = clinician.node_ids()
-    clinician.user.missing_packages, clinician.user.confirms = {"itk-elastix"}, False
     clinician.choose("methodChoice", "SRDM")
     clinician.press("segmentButton")
-    assert "Nothing was installed" in clinician.ui.segmentMessage.text and clinician.node_ids() == before
-
-    clinician.user.confirms = True
-    clinician.press("segmentButton")
-    assert [names for names, _ in clinician.user.installs] == [["itk-elastix>=0.21"]]
+    assert not clinician.user.installs
     assert clinician.case.fits[0].settings.method == "srdm"
     assert jaccard(clinician.segment_array("liver"), patient.labels.array > 0) > 0.75
     correct_and_approve(clinician)

@@ -189,7 +189,7 @@ class CohortSection(Section):
             self.say(_("The batch was stopped. Choose the same two folders again to go on with it."))
             return
         choices = self._choices()
-        packages.ensure([*packages.BATCH, *packages.neededFor(choices.settings)])
+        packages.ensure(packages.BATCH)
         scans = choosePath(qt.QFileDialog.getExistingDirectory, _("Choose the folder of scans"))
         output = scans and choosePath(qt.QFileDialog.getExistingDirectory, _("Choose a folder for the results"))
         if scans is None or output is None:

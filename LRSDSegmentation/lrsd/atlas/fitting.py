@@ -27,10 +27,10 @@ _SURE = 0.9
 """The paper's T_PA."""
 _REGISTRATION_ERROR_MM = 4.0
 _FAINTEST_LESION_HU = 15.0
-_LATER_TEMPLATE_PLAN = Plan((40.0,), iterations=60)
+_LATER_TEMPLATE_PLAN = Plan((20.0,), iterations=10)
 _EACH_ATLAS_PLANS = (
-    Plan((80.0, 40.0, 20.0), iterations=600, step_mm=1.0),
-    Plan((20.0,), iterations=150, step_mm=1.0),
+    Plan((80.0, 40.0, 20.0), iterations=20),
+    Plan((20.0,), iterations=10),
 )
 """For the first registration, and for the later ones, which go on from the one before."""
 
@@ -55,7 +55,7 @@ def fit_atlas(
 ) -> PatientAtlas:
     """Fit the atlas to a windowed image of the organ's box, in which healthy organ has `level_hu`.
 
-    The atlas follows `landmarks`, the first shape; where the settings ask for elastix, it only starts from them.
+    The atlas follows `landmarks`, the first shape; where the settings ask for a registration, it only starts from them.
     """
     if settings.registration == "landmarks":
         start = warp = landmark_warp(image.grid, landmarks, atlas.landmarks)

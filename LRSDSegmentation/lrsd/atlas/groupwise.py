@@ -19,7 +19,7 @@ from lrsd.geometry.warps import landmark_warp
 from lrsd.runtime.progress import Progress
 from lrsd.shape.alignment import similarity
 
-_PLAN = Plan((20.0,), iterations=60, step_mm=1.0, metric="correlation")
+_PLAN = Plan((20.0,), iterations=10, metric="correlation")
 """The landmarks have done the work of the paper's two coarser levels."""
 
 

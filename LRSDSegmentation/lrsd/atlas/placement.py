@@ -10,7 +10,7 @@ from lrsd.geometry.warps import Warp
 
 REACH_MM = 20.0
 """How far around the organ the images are compared."""
-TEMPLATE_PLAN = Plan((80.0, 40.0), iterations=100)
+TEMPLATE_PLAN = Plan((80.0, 40.0, 20.0))
 
 
 def place_template(template: Volume, label: Volume, image: Volume, located: Affine) -> Warp:

@@ -25,7 +25,7 @@ def train_atlas(
     progress: Progress = silent,
     rounds: int = 3,
 ) -> Atlas:
-    """`rounds` is the paper's N_max. With 0, cases are aligned by their landmarks alone, without elastix."""
+    """`rounds` is the paper's N_max. With 0, cases are aligned by their landmarks alone."""
     progress("Building the atlas", 0)
     placed = place(examples, mean)
     squares = squared_distances(np.array([case.image.array[::2, ::2, ::2] for case in placed]))

@@ -1,6 +1,6 @@
 """Affine and B-spline maps of patient space, and how dense warps are read, chained and undone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,8 @@ from scipy import ndimage
 
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.geometry.warps import Warp
+
+_FOLLOWING = 0.01
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,30 @@ class Spline:
 
     def warp(self, grid: Grid) -> Warp:
         """The same at every voxel of a grid along the patient's axes, an axis at a time."""
-        first, last = self.lattice.indices(grid.corners[[0, -1]])
-        moves = self.offsets
-        for axis in range(3):
-            positions = np.linspace(first[axis], last[axis], grid.shape[axis])
-            basis = b_splines(positions, self.lattice.shape[axis])
-            moves = np.moveaxis(np.tensordot(basis, moves, (1, axis)), 0, axis)
-        return Warp(grid.points() + moves, grid)
+        moves = along_axes(lattice_weights(self.lattice, grid), np.moveaxis(self.offsets, -1, 0))
+        return Warp(grid.points() + np.moveaxis(moves, 0, -1), grid)
+
+    def on(self, lattice: Grid, grid: Grid) -> "Spline":
+        """The spline on another lattice that comes closest to this one at the voxels of `grid`."""
+        old, new = lattice_weights(self.lattice, grid), lattice_weights(lattice, grid)
+        # Control points that hardly reach the grid follow their neighbours.
+        steps = [_FOLLOWING * np.diff(np.eye(size), axis=0) for size in lattice.shape]
+        fits = [np.linalg.solve(b.T @ b + d.T @ d, b.T @ a) for a, b, d in zip(old, new, steps, strict=True)]
+        return Spline(np.moveaxis(along_axes(fits, np.moveaxis(self.offsets, -1, 0)), 0, -1), lattice)
+
+
+def lattice_weights(lattice: Grid, grid: Grid) -> list[np.ndarray]:
+    """For each array axis, the weights of the control points at the planes of a grid along the patient's axes."""
+    first, last = lattice.indices(grid.corners[[0, -1]])
+    return list(map(b_splines, map(np.linspace, first, last, grid.shape), lattice.shape))
+
+
+def along_axes(matrices: Sequence[np.ndarray], fields: np.ndarray) -> np.ndarray:
+    """`[n, k, j, i]` fields with one matrix applied along each of their last three axes."""
+    along_k, along_j, along_i = matrices
+    count, depth, height, width = fields.shape
+    planes = along_j @ (fields.reshape(-1, width) @ along_i.T).reshape(-1, height, len(along_i))
+    return (along_k @ planes.reshape(count, depth, -1)).reshape(count, *map(len, matrices))
 
 
 def b_splines(positions: np.ndarray, count: int) -> np.ndarray:

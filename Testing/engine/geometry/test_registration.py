@@ -12,6 +12,7 @@ from lrsd.geometry import registration
 from lrsd.geometry.denoising import denoise
 from lrsd.geometry.masks import clean, fill_holes, largest_component, otsu
 from lrsd.geometry.registration import Plan, register_affine, register_spline
+from lrsd.geometry.similarity import Similarity
 from lrsd.geometry.transforms import Affine, Spline, carry_back, chain
 from lrsd.geometry.volume import Grid, Volume
 from support.population import GRID, ball, example
@@ -20,7 +21,7 @@ seeds = st.integers(0, 2**32 - 1)
 seeded = settings(max_examples=8, derandomize=True, deadline=None)
 LATTICE = Grid.around(GRID.corners, 50.0, 60.0)
 MOVE = Affine(np.array([[1.05, 0.08, 0], [-0.06, 0.95, 0], [0, 0.03, 1.04]]), np.array([6.0, -4, 5]))
-PLAN = Plan((60.0, 30.0), iterations=60, metric="correlation")
+PLAN = Plan((60.0, 30.0), metric="correlation")
 REGION = ball(0, 70)
 
 
@@ -47,6 +48,41 @@ def test_a_chain_of_warps_is_undone_however_far_it_moves(seed):
     np.testing.assert_allclose(carry_back(warp, far.apply(spline.apply(points))), points, atol=0.1)
 
 
+@seeded
+@given(seeds)
+def test_a_spline_keeps_its_moves_on_a_finer_lattice(seed):
+    spline = random_spline(seed)
+    finer = spline.on(Grid.around(GRID.corners, 20.0, 20.0), GRID)
+    np.testing.assert_allclose(finer.warp(GRID).points, spline.warp(GRID).points, atol=0.1)
+
+
+@seeded
+@given(seeds, st.sampled_from(["information", "correlation"]))
+def test_the_similaritys_gradient_is_its_slope_also_beyond_the_image(seed, metric):
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(-110, 110, (3, 20_000)).astype(np.float32)
+    similarity = Similarity(example(1).image.at(points.T), example(2).image, metric)
+    gradient = similarity(points)[1]
+    step = 0.002 * np.sign(gradient + 1e-12 * rng.normal(size=points.shape)).astype(np.float32)
+    rise = similarity(points + step)[0] - similarity(points - step)[0]
+    assert rise == pytest.approx(2 * np.vdot(gradient, step), rel=0.03)
+
+
+def test_mutual_information_recovers_a_known_deformation_between_unlike_contrasts():
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 500, GRID.shape), 2)
+    moving, spline, points = Volume(texture, GRID), random_spline(3, 12.0), example(1).landmarks
+    fixed = Volume(-np.abs(spline.warp(GRID).pull(moving).array - 10), GRID)
+    found = register_spline(fixed, moving, REGION, Plan((60.0, 30.0)))
+    assert np.linalg.norm(spline.apply(points) - points, axis=1).mean() > 4
+    assert np.linalg.norm(found.apply(points) - spline.apply(points), axis=1).mean() < 1
+
+
+@pytest.mark.parametrize("metric", ["information", "correlation"])
+def test_a_blank_image_is_left_where_it_is(metric):
+    blank = Volume(np.full(GRID.shape, 40.0), GRID)
+    assert np.abs(register_spline(example(1).image, blank, REGION, Plan((60.0,), metric=metric)).offsets).max() < 0.01
+
+
 def test_affine_registration_recovers_a_known_move():
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 500, GRID.shape), 2)
     moving, points = Volume(example(1).image.array + texture, GRID), example(1).landmarks
@@ -69,8 +105,8 @@ def test_spline_registration_repeats_exactly_and_leaves_no_trace(tmp_path, monke
 
 
 def test_a_cached_registration_is_reused_only_for_the_same_images_and_if_intact(tmp_path, monkeypatch):
-    runs, run = [], registration._run
-    monkeypatch.setattr(registration, "_run", lambda *arguments: runs.append(1) or run(*arguments))
+    runs, run = [], registration._deform
+    monkeypatch.setattr(registration, "_deform", lambda *arguments: runs.append(1) or run(*arguments))
 
     def registered(seed):
         return register_spline(example(1).image, example(seed).image, REGION, Plan((60.0,), 5), tmp_path).offsets

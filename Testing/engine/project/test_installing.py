@@ -50,7 +50,7 @@ def test_the_demo_runs_outside_the_checkout(source, wheel, home):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
     package = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    # Links into uv's cache spare copying ITK's 1.6 GB.
+    # Links into uv's cache spare copying VTK and the other large packages.
     links = () if os.name == "nt" else ("--link-mode", "symlink")
     run(UV, "pip", "install", *links, "--reinstall-package", "lrsd", package, folder=home)
     run(home / ".venv" / ("Scripts" if os.name == "nt" else "bin") / "lrsd", "demo", "-o", source, folder=home)

@@ -19,7 +19,7 @@ from lrsd.case.follow_up.course import FollowUp
 from lrsd.case.from_mask import case_from_mask
 from lrsd.case.mask_roles import given_mask
 from lrsd.case.step import Step
-from lrsd.errors import InputError, ModelError, OtherPatientError, VoxelSizeError
+from lrsd.errors import InputError, OtherPatientError, VoxelSizeError
 from lrsd.export import folder as result_folder
 from lrsd.export.batch_folder.sheet import refresh_summary
 from lrsd.geometry.volume import Triple, Volume, triple
@@ -44,6 +44,10 @@ ModelSource = str | Path | Sequence[Model] | None
 Inside = Triple | Sequence[Triple | None] | None
 
 _READING_SHARE = 0.1
+_DRAWN_COLUMNS = (
+    "This method works on training patients, and the model holds population statistics only. Columns drawn from those "
+    "statistics took the patients' place."
+)
 
 
 def segment(
@@ -188,25 +192,14 @@ def compare(
         raise OtherPatientError(f"{error} If it is one patient, as after surgery, insist (--same-patient).") from None
 
 
-def models_for(organ: str | None, model: ModelSource = None, settings: Settings = DEFAULT) -> tuple[Model, ...]:
+def models_for(organ: str | None, model: ModelSource = None) -> tuple[Model, ...]:
     """The models that a run would use, or a `ModelError`. A process reads a file once, unless that changes."""
     if model is None:
-        models = _loaded(organ, None, None)
-    elif isinstance(model, str | Path):
+        return _loaded(organ, None, None)
+    if isinstance(model, str | Path):
         path = Path(model).absolute()
-        models = _loaded(organ, path, (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None)
-    else:
-        models = tuple(model)
-    check_suits(settings, population_only=any(each.population_only for each in models))
-    return models
-
-
-def check_suits(settings: Settings, *, population_only: bool) -> None:
-    if settings.registration == "each-atlas" and population_only:
-        raise ModelError(
-            "The paper preset registers each training scan, so it needs a full model, and this one holds population "
-            "statistics only. Make a full model with `lrsd train`, and choose its file."
-        )
+        return _loaded(organ, path, (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None)
+    return tuple(model)
 
 
 def _label(scan: ScanSource, *, keep_names: bool = False) -> str:
@@ -244,7 +237,7 @@ def _prepare(
 ) -> tuple[Scan, list[tuple[Model, Triple | None]]]:
     """Everything that can be refused before the long work."""
     progress("Reading the scan", 0.0)
-    models = models_for(organ, model, settings)
+    models = models_for(organ, model)
     points = _one_point_each(inside, models)
     try:
         scan = _scan_of(source, series, voxel_size)
@@ -252,6 +245,8 @@ def _prepare(
         raise VoxelSizeError(f"{error} {HOW_TO_GIVE_IT}") from None
     for each in models:
         check_window(scan, each.organ)
+    if settings.needs_columns and any(each.population_only for each in models):
+        scan = replace(scan, notes=(*scan.notes, _DRAWN_COLUMNS))
     return scan, list(zip(models, points, strict=True))
 
 

@@ -24,6 +24,15 @@ class Settings:
     iterations: int = 4
     """Search iterations at each level."""
 
+    @property
+    def needs_columns(self) -> bool:
+        """Whether a run reads single training cases, for which a population-only model has to draw stand-ins."""
+        if self.method == "srdm":
+            return self.deformation_prior != "ffd"
+        by_admm = self.solver == "admm"
+        images = self.atlas != "none" and (by_admm or self.registration != "landmarks")
+        return images or self.shape_prior not in ("lrsd", "none") or (by_admm and self.shape_prior == "lrsd")
+
 
 DEFAULT = Settings()
 PAPER = Settings(evidence="profiles", registration="each-atlas", solver="admm", iterations=10)

@@ -22,7 +22,7 @@ class AdvancedSection(Section):
         methods = {
             _("Default"): DEFAULT,
             _("SRDM (2015 paper)"): replace(DEFAULT, method="srdm"),
-            _("LRSD as in the 2017 paper (slow; needs a trained model file)"): PAPER,
+            _("LRSD as in the 2017 paper"): PAPER,
         }
         self._settings = list(methods.values())
         ui.methodChoice.addItems(list(methods))

@@ -91,7 +91,7 @@ def segment_folder(
 
 def _ledger(output: Path, organ: str, model: Path | None, settings: Settings) -> Ledger:
     """The folder's ledger. One table must not mix organs, settings or models, but for releases of the bundled one."""
-    hashes = tuple(each.hash for each in api.models_for(organ, model, settings))
+    hashes = tuple(each.hash for each in api.models_for(organ, model))
     earlier = read_ledger(output)
     if earlier is None or not any(is_result(output / item.folder) for item in earlier.items.values()):
         return Ledger(organ, settings, hashes, is_bundled=model is None)

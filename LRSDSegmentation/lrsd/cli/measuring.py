@@ -94,11 +94,9 @@ def evaluate(
                 **shared,
             )
 
-        for run in runs:
-            if cross_validate:
-                api.check_suits(run[1], population_only=population_only)
-            else:
-                api.models_for(organ, *run)
+        if not cross_validate:
+            for path, _ in runs:
+                api.models_for(organ, path)
         evaluations = [measured(*run, told) for run, told in each_part(runs, progress)]
 
     tables = []

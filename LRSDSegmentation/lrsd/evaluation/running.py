@@ -38,7 +38,7 @@ def evaluate(
 ) -> Evaluation:
     """Measure a model, by default the bundled one, on a data set's Ts cases. With a `cache`, a run resumes."""
     settings, file = choose_settings(settings), _absolute(model)
-    organs = with_labels([each.organ for each in api.models_for(organ, file, settings)], labels, lesion_labels)
+    organs = with_labels([each.organ for each in api.models_for(organ, file)], labels, lesion_labels)
     options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
     cohort = Cohort.find(Path(dataset), organs, "Ts", options)
     check_labels(cohort, part(progress, 0.0, 0.05))
@@ -83,7 +83,7 @@ def _outcomes(
     cases: Sequence[LabelledCase], *, organ: str, model: Path | None, settings: Settings, cache: Path | None
 ) -> tuple[Outcome, ...]:
     """The job for one scan."""
-    models = api.models_for(organ, model, settings)
+    models = api.models_for(organ, model)
 
     def scored() -> tuple[Outcome, ...]:
         start = time.perf_counter()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
-from lrsd import api
 from lrsd.datasets.cohort import Cohort
 from lrsd.datasets.options import DatasetOptions
 from lrsd.evaluation.running import measure
@@ -40,7 +39,6 @@ def cross_validate(
     `cache` keeps the three models and the scores, so a run resumes, and other `settings` need no training.
     """
     settings, folder = choose_settings(settings), Path(cache).absolute()
-    api.check_suits(settings, population_only=population_only)
     recipe = Recipe(effort, population_only, lesion_network)
     options = DatasetOptions.of(segment, lesion_labels, lesion_segments, ignore_segments, keep_names, key)
     cohort = training_cohort(

@@ -127,7 +127,6 @@ def test_an_earlier_result_is_refused_before_the_work_and_stays_as_it_was(scan, 
     [
         (["--organ", "[/kidney]"], "[/kidney]"),
         (["--model", "missing.lrsd"], "missing.lrsd"),
-        (["--preset", "paper"], "needs a full model"),
         (["--set", "prior=pca"], "shape_prior"),
         (["--inside=1,2,3", "--inside=4,5,6"], "one in the liver"),
     ],

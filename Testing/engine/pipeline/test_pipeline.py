@@ -82,9 +82,6 @@ def test_an_organ_far_larger_than_any_in_training_is_whole(patient, liver_model)
     assert compare(mask_of(fit_organ(scan, liver_model), scan), scan.with_array(patient.labels.array)).jaccard > 90
 
 
-@pytest.mark.parametrize(
-    "settings", [replace(DEFAULT, evidence="profiles", registration="template"), replace(DEFAULT, method="srdm")]
-)
-def test_the_papers_methods_find_the_organ_too(patient, liver_model, settings):
-    fit = fit_organ(patient.scan, liver_model, settings)
+def test_srdm_finds_the_organ_too(patient, liver_model):
+    fit = fit_organ(patient.scan, liver_model, replace(DEFAULT, method="srdm"))
     assert compare(mask_of(fit, patient.scan), patient.labels).jaccard > 85

@@ -31,6 +31,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/process.py
   LRSDSegmentationLib/run.py
   LRSDSegmentationLib/scene/__init__.py
+  LRSDSegmentationLib/scene/borrowedViews.py
   LRSDSegmentationLib/scene/dates.py
   LRSDSegmentationLib/scene/exitPrompt.py
   LRSDSegmentationLib/scene/foreground.py
@@ -38,12 +39,14 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/scene/givenMask.py
   LRSDSegmentationLib/scene/loading.py
   LRSDSegmentationLib/scene/meshes.py
+  LRSDSegmentationLib/scene/methodViews.py
   LRSDSegmentationLib/scene/nodes.py
   LRSDSegmentationLib/scene/overlays.py
   LRSDSegmentationLib/scene/placement.py
   LRSDSegmentationLib/scene/result.py
   LRSDSegmentationLib/scene/results.py
   LRSDSegmentationLib/scene/scans.py
+  LRSDSegmentationLib/scene/searchOverlays.py
   LRSDSegmentationLib/scene/segments.py
   LRSDSegmentationLib/scene/selection.py
   LRSDSegmentationLib/scene/sideBySide.py
@@ -55,10 +58,12 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/tools/__init__.py
   LRSDSegmentationLib/tools/acceptBySize.py
   LRSDSegmentationLib/tools/addLesion.py
+  LRSDSegmentationLib/tools/betweenSteps.py
   LRSDSegmentationLib/tools/borderPoints.py
   LRSDSegmentationLib/tools/calipers.py
   LRSDSegmentationLib/tools/curveCut.py
   LRSDSegmentationLib/tools/drag.py
+  LRSDSegmentationLib/tools/dragHandle.py
   LRSDSegmentationLib/tools/lesionDiameter.py
   LRSDSegmentationLib/tools/mergeLesions.py
   LRSDSegmentationLib/tools/meshFiles.py
@@ -67,6 +72,7 @@ set(MODULE_PYTHON_SCRIPTS
   LRSDSegmentationLib/tools/placing.py
   LRSDSegmentationLib/tools/planeCut.py
   LRSDSegmentationLib/tools/planeHandle.py
+  LRSDSegmentationLib/tools/pointHandles.py
   LRSDSegmentationLib/tools/pointMenu.py
   LRSDSegmentationLib/tools/pointer.py
   LRSDSegmentationLib/tools/reach.py

@@ -16,12 +16,14 @@ FOLDER = Path(__file__).parents[1] / "Resources" / "Screenshots"
 
 def walk_through(clinician, window):
     def save(name):
+        window.arrange()
         clinician.wait()
         window.picture(clinician.widget.parent).quantize(256).save(FOLDER / f"{name}.png", optimize=True)
 
     clinician.load(synthetic_patient(load_models("liver")).scan, "Synthetic patient")
     clinician.ui.stepsSection.collapsed = False
     clinician.press("initialiseButton")
+    clinician.press("stepButton")
     save("steps")
 
     clinician.press("endButton")

@@ -1,22 +1,26 @@
-"""One search in the worker, as the scene shows it: its steps, its moving contour and its atlas."""
+"""One search in the worker, as the scene shows it: its steps and its moving contour."""
 
 from collections.abc import Callable
 
 import numpy as np
 import slicer
 
-from lrsd.geometry.volume import Volume
+from lrsd.case.step import Shape
+from lrsd.geometry.volume import Triple
 from lrsd.worker import messages
 from LRSDSegmentationLib.process import WorkerProcess
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.geometry import toWorld
-from LRSDSegmentationLib.scene.overlays import Atlas, Contour
 from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.scene.scans import rigidParent
+from LRSDSegmentationLib.scene.searchOverlays import Contour
 
 
 class Run:
     """`heard` is called after each of the worker's replies."""
+
+    started: messages.Started
+    """Set once there are `steps`."""
 
     def __init__(
         self, worker: WorkerProcess, volume: slicer.vtkMRMLScalarVolumeNode, heard: Callable[[messages.Reply], None]
@@ -26,39 +30,45 @@ class Run:
         self.steps: list[messages.Stepped] = []
         self.number = 0
         """The step that is shown, and that the search would go on from."""
+        self.shapes: tuple[Shape, ...] = ()
+        """Those of that step."""
+        self.stepping = False
+        """The user works on the steps, and on no result. They then outlast a refusal."""
         self.moving = False
-        self.triesMove = False
-        """The worker has yet to take the moved shapes. If it refuses them, the earlier steps still stand."""
         self.result: Result | None = None
+        self.resultPins: tuple[Triple, ...] = ()
+        """The border points that the result has from this search."""
         self._worker, self._heard = worker, heard
-        self._priors: tuple[Volume, ...] = ()
-        self._atlas, self._startsWithAtlas = Atlas(), False
         self._contours: list[Contour] = []
 
     @property
-    def showsAtlas(self) -> bool:
-        return self._atlas.node is not None
-
-    @property
-    def showsContour(self) -> bool:
-        return any(contour.node is not None for contour in self._contours)
+    def step(self) -> messages.Stepped:
+        return self.steps[self.number]
 
     def start(self, request: messages.Start) -> None:
-        self._startsWithAtlas = request.until == "first"
         self._ask(request)
 
     def advance(self, until: messages.Until) -> None:
-        self.triesMove = self.moving
         if self.moving:
             self._ask(messages.Move(tuple(contour.moved() for contour in self._contours), until))
         else:
             self._ask(messages.Advance(self.number, until))
         self.goTo(self.number)
 
+    def pin(self, pins: tuple[Triple, ...]) -> None:
+        self._steer(messages.Pin(self.number, pins))
+
+    def drag(self, start: Triple, end: Triple, radiusMm: float) -> None:
+        self._steer(messages.Drag(self.number, start, end, radiusMm))
+
     def goTo(self, number: int) -> None:
         self.number, self.moving = number, False
-        for contour, landmarks in zip(self._contours, self.steps[number].landmarks, strict=True):
-            contour.show(landmarks, self.parent)
+        self.shapes = tuple(map(Shape, self.step.landmarks, self.started.modes))
+        for organ, landmarks in enumerate(self.step.landmarks):
+            self.preview(organ, landmarks)
+
+    def preview(self, organ: int, landmarks: np.ndarray) -> None:
+        self._contours[organ].show(landmarks, self.step.gross_errors[organ], self.parent)
 
     def beginMove(self) -> None:
         self.goTo(0)
@@ -66,16 +76,15 @@ class Run:
         for contour in self._contours:
             contour.addHandles()
 
-    def showAtlas(self, shown: bool) -> None:
-        if shown:
-            self._atlas.show(self._priors, self.parent)
-        else:
-            self._atlas.clear()
-
     def clearViews(self) -> None:
-        self.moving = False
-        for overlay in (self._atlas, *self._contours):
-            overlay.clear()
+        self.moving = self.stepping = False
+        for contour in self._contours:
+            contour.clear()
+
+    def _steer(self, request: messages.Pin | messages.Drag) -> None:
+        """This takes a moment, and waiting for it keeps the next click from finding the worker busy."""
+        self._ask(request)
+        self._worker.wait()
 
     def _ask(self, request: messages.Request) -> None:
         self._worker.ask(request, self._onReply)
@@ -86,12 +95,10 @@ class Run:
             case messages.Working():
                 self.working = reply
             case messages.Started():
-                self._priors = tuple(each.prior for each in reply.atlases)
-                self._contours = self._contours or [Contour() for _organ in reply.organs]
+                self.started, self._contours = reply, self._contours or [Contour() for _organ in reply.organs]
                 views.suitWindow(self.volume, reply.organs[0])
-                self.showAtlas(self._startsWithAtlas)
             case messages.Stepped():
-                first, self.triesMove = not self.steps, False
+                first = not self.steps
                 self.steps[reply.number :] = [reply]
                 self.goTo(reply.number)
                 if first:

@@ -102,6 +102,11 @@ class Session(slicer.util.VTKObservationMixin):
             raise LrsdError(self.notice)
         return self.run.result
 
+    def turnToSteps(self) -> None:
+        """Work on the run's steps, until it ends or a result is selected."""
+        assert self.run is not None
+        self.selected, self.run.stepping = None, True
+
     def resultOf(self, node: slicer.vtkMRMLSegmentationNode) -> Result:
         self.catchUp()
         if (result := self._results.get(node)) is None:
@@ -154,6 +159,8 @@ class Session(slicer.util.VTKObservationMixin):
                 if gone
                 else _("Another scan was selected, so the run was stopped.")
             )
+        if self.run is not None and node is not None:
+            self.run.clearViews()
         self.volume, self.selected = volume, node
         self._watch(volume)
         if volume is None:
@@ -194,12 +201,14 @@ class Session(slicer.util.VTKObservationMixin):
         assert run is not None
         if not inScene(run.volume):
             self._followScene()
-        elif isinstance(reply, messages.Refused) and run.triesMove and self.worker.pid is not None:
+        elif isinstance(reply, messages.Refused) and run.stepping and self.worker.pid is not None:
             self.notice, self.failed = reply.message, True
         elif isinstance(reply, messages.Refused):
             self._endRun(reply.message, failed=True)
         elif isinstance(reply, messages.Stepped):
             self.notice, self.failed = "", False
+        elif isinstance(reply, messages.Paused):
+            self.turnToSteps()
         elif isinstance(reply, messages.Finished):
             try:
                 self._finish(run, reply.case)
@@ -214,8 +223,9 @@ class Session(slicer.util.VTKObservationMixin):
         elif run.result is None or self._results.get(run.result.node) is None:
             run.result = self._add(Result.create(case, run.volume, run.parent))
         else:
-            run.result.edit(lambda edited: edited.with_fits(checkedScanOf(run.volume), case.fits))
+            run.result.edit(lambda edited: _renewed(edited, case, run))
             self.select(run.result.node)
+        run.resultPins = case.points
 
     def _onSceneClosing(self, _caller: object, _event: str) -> None:
         self._endRun(_("The scene was closed, so the run was stopped."))
@@ -261,6 +271,12 @@ class Session(slicer.util.VTKObservationMixin):
 def sharedSession() -> Session:
     """Two sessions would each take the other's changes to a segmentation for painting."""
     return Session()
+
+
+def _renewed(edited: Case, new: Case, run: Run) -> Case:
+    """The user's edits on the new fits. The pins of the steps that led here take the place of the earlier ones."""
+    points = [point for point in edited.points if point in new.points or point not in run.resultPins]
+    return edited.with_fits(checkedScanOf(run.volume), new.fits).with_points(dict.fromkeys([*points, *new.points]))
 
 
 def _labelOf(volume: slicer.vtkMRMLScalarVolumeNode) -> str:

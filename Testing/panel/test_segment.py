@@ -158,7 +158,8 @@ def test_stepping_to_the_end_equals_one_run_and_later_steps_keep_what_was_painte
     ui.stepsSection.collapsed = False
     clinician.press("initialiseButton")
     first = contour(clinician)
-    assert ui.atlasBox.checked and clinician.named("Atlas") and clinician.session.result is None
+    clinician.choose("showingChoice", "My own views, with the atlas")
+    assert clinician.named("Atlas") and clinician.session.result is None
     clinician.press("stepButton")
     assert ui.stepLabel.text.startswith("Level 1, step 1.") and not np.array_equal(contour(clinician), first)
     clinician.press("levelButton")

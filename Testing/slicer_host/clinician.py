@@ -48,6 +48,7 @@ class Clinician:
         self.ui.advancedSection.collapsed = self.ui.stepsSection.collapsed = True
         self.widget.panel.advanced.useModel(None)
         self.ui.organChoice.currentIndex = self.ui.methodChoice.currentIndex = 0
+        self.ui.showingChoice.currentIndex = 0
         self.ui.lesionMapBox.checked, self.ui.uncertaintyBox.checked = True, False
         unwrap(self.ui.lesionTable).horizontalHeader().sectionClicked.emit(0)
         self.widget.panel.segment.say("")

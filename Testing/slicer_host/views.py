@@ -54,6 +54,10 @@ class View:
     def right_click(self, point):
         self.mouse(point, "RightButtonPress", "RightButtonRelease")
 
+    def resize(self, size):
+        self.window.SetSize(*size)
+        self.interactor.SetSize(*size)
+
     def picture(self):
         self.window.Render()
         grabber = vtk.vtkWindowToImageFilter(input=self.window, read_front_buffer=False)
@@ -83,6 +87,10 @@ class SliceView(View):
     def pixel(self, lps):
         to_ras = slicer.util.arrayFromVTKMatrix(self.logic.GetSliceNode().GetXYToRAS())
         return tuple(np.rint(np.linalg.solve(to_ras, [-lps[0], -lps[1], lps[2], 1])[:2]).astype(int).tolist())
+
+    def resize(self, size):
+        super().resize(size)
+        self.logic.ResizeSliceNode(*size)
 
     def close(self):
         del self._layout.slices[self.logic.GetSliceNode().GetName()]
@@ -127,12 +135,18 @@ class ThreeDView(View):
 
 
 class Window:
-    """The panel beside Slicer's four-up layout."""
+    """The panel beside Slicer's four-up layout, or its conventional one."""
 
     def __init__(self, host, size=(480, 480)):
-        self.size = size
+        self.size, self._layout = size, host.layout
         red, green, yellow = (SliceView(host, logic, size) for logic in host.slices.values())
         self.views = [red, ThreeDView(host, size), green, yellow]
+
+    def arrange(self):
+        """Give the views their sizes in the present layout."""
+        for view, (_, _, *size) in zip(self.views, self._frames(), strict=True):
+            if view.window.GetSize() != tuple(size):
+                view.resize(size)
 
     def picture(self, widget):
         for _ in range(5):  # a change of size climbs one layout each time
@@ -144,6 +158,14 @@ class Window:
         width, height = self.size
         whole = Image.new("RGB", (panel.width + 2 * width, max(panel.height, 2 * height)), "#efefef")
         whole.paste(panel)
-        for number, view in enumerate(self.views):
-            whole.paste(view.picture(), (panel.width + number % 2 * width, number // 2 * height))
+        for view, (left, top, *_) in zip(self.views, self._frames(), strict=True):
+            whole.paste(view.picture(), (panel.width + left, top))
         return whole
+
+    def _frames(self):
+        width, height = self.size
+        if self._layout.layout != slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalView:
+            return [(number % 2 * width, number // 2 * height, width, height) for number in range(4)]
+        third = 2 * width // 3
+        red, green, yellow = ((number * third, height, third, height) for number in range(3))
+        return [red, (0, 0, 2 * width, height), green, yellow]

@@ -10,14 +10,13 @@ from lrsd.geometry.volume import Triple
 from LRSDSegmentationLib.panel.colourBar import showColourBar
 from LRSDSegmentationLib.panel.keys import Keys
 from LRSDSegmentationLib.panel.section import EditingSection, Ui, showText
-from LRSDSegmentationLib.panel.toolButtons import fillMenu, fillRow
+from LRSDSegmentationLib.panel.toolButtons import ToolRow, fillMenu
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.geometry import toWorld
 from LRSDSegmentationLib.scene.overlays import Ring, UncertaintySurface
 from LRSDSegmentationLib.scene.selection import lesionTitle
 from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools import registry
-from LRSDSegmentationLib.tools.tool import Tool
 
 _SAME_SPOT_MM = 15.0
 
@@ -29,13 +28,10 @@ class CorrectSection(EditingSection):
         self._visited: list[Triple] = []
         self._offered: list[tuple[str, Structure | int | None]] = []
         """The entries of Work on: a title, and a structure or a lesion's number."""
-        groups = [[kind(session, self) for kind in group] for group in registry.ROW]
-        self._tools = [tool for group in groups for tool in group]
-        self._buttons = fillRow(ui.toolRow, groups, lambda tool: self.attempt(lambda: self._toggle(tool)))
+        self._tools = ToolRow(self, registry.ROW, ui.toolRow, ui.radiusRow)
         inMenu = [kind(session, self) for kind in registry.STRUCTURE_MENU]
         fillMenu(ui.structureMenuButton, inMenu, lambda tool: self.attempt(tool.takeUp))
         ui.targetChoice.connect("activated(int)", lambda index: self.attempt(lambda: self._workOn(index)))
-        ui.radiusSlider.connect("valueChanged(int)", self._setRadius)
         self.onClick(ui.undoButton, lambda: self.result.undo())
         self.onClick(ui.redoButton, lambda: self.result.redo())
         self.onClick(ui.uncertaintyBox, session.notify)
@@ -43,7 +39,7 @@ class CorrectSection(EditingSection):
         showColourBar(ui.uncertaintyBar, UncertaintySurface.stops, UncertaintySurface.colours, "{value:.0f}")
         keys.add("Z", ui.undoButton.click)
         keys.add("Y", ui.redoButton.click)
-        keys.add("Esc", lambda: self.attempt(self._putDown), lambda: self._inHand is not None)
+        keys.add("Esc", lambda: self.attempt(self._tools.putDown), lambda: self._tools.inHand is not None)
 
     def attempt(self, action: Callable[[], object]) -> None:
         result = self.session.result
@@ -56,8 +52,7 @@ class CorrectSection(EditingSection):
         ui, result = self.ui, self.session.result
         ui.correctSection.enabled = result is not None
         if result is not None:
-            for tool in self._tools:
-                tool.refresh()
+            self._tools.refresh()
             log = result.case.log
             ui.undoButton.enabled, ui.redoButton.enabled = bool(log.done), bool(log.undone)
             ui.undoButton.toolTip = _("Undo (Z): {action}").format(action=log.done[-1].action) if log.done else ""
@@ -68,18 +63,13 @@ class CorrectSection(EditingSection):
                 self._uncertainty.clear()
         ui.uncertaintyBar.visible = result is not None and ui.uncertaintyBox.checked
         self._showTargets()
-        self._showTool()
+        self._showHelp()
 
     def leave(self) -> None:
-        for tool in self._tools:
-            tool.leave()
+        self._tools.leave()
         self._uncertainty.clear()
         self._ring.clear()
         self._visited.clear()
-
-    @property
-    def _inHand(self) -> Tool | None:
-        return next((tool for tool in self._tools if tool.inHand), None)
 
     def _showTargets(self) -> None:
         offered: list[tuple[str, Structure | int | None]] = []
@@ -104,35 +94,13 @@ class CorrectSection(EditingSection):
             choice.addItems(titles)
         self._offered, choice.currentIndex = offered, current
 
-    def _showTool(self) -> None:
-        ui, inHand = self.ui, self._inHand
-        for tool, button in zip(self._tools, self._buttons, strict=True):
-            button.checked = tool is inHand
+    def _showHelp(self) -> None:
+        ui, inHand = self.ui, self._tools.inHand
         hint = _("Choose a tool. Esc puts it down.") if inHand is None else inHand.help
         title, target = self._offered[ui.targetChoice.currentIndex] if self._offered else ("", None)
         # With an organ chosen, a tool corrects whichever lung it is used on.
         isOrgan = isinstance(target, Structure) and target.kind == "organ"
         showText(ui.toolHelp, hint.format(target=_("the organ") if isOrgan else title))
-        radius = None if inHand is None else inHand.radiusMm
-        ui.radiusRow.visible = radius is not None
-        if radius is not None:
-            ui.radiusSlider.value = round(radius)
-            ui.radiusLabel.text = _("{mm} mm").format(mm=round(radius))
-
-    def _toggle(self, tool: Tool) -> None:
-        wasInHand = tool.inHand
-        self._putDown()
-        if not wasInHand:
-            tool.takeUp()
-
-    def _putDown(self) -> None:
-        for tool in self._tools:
-            tool.putDown()
-
-    def _setRadius(self, mm: int) -> None:
-        if (tool := self._inHand) is not None and tool.radiusMm != mm:
-            tool.radiusMm = float(mm)
-            self.refresh()
 
     def _workOn(self, index: int) -> None:
         _title, target = self._offered[index]

@@ -52,7 +52,7 @@ class InspectSection(EditingSection):
         super().say(text, mood)
 
     def refresh(self) -> None:
-        ui, result, run = self.ui, self.session.result, self.session.run
+        ui, result = self.ui, self.session.result
         ui.inspectSection.enabled = result is not None
         if result is None:
             self._list.show((), ())
@@ -62,11 +62,11 @@ class InspectSection(EditingSection):
         self._showLesions()
         if not self._afterDrag.pending:
             ui.thresholdSlider.blockSignals(True)
-            ui.thresholdSlider.maximum = max(overlays.mapReach(case), round(case.threshold_hu))
+            ui.thresholdSlider.maximum = max(overlays.differenceReach(case.fits[0].organ), round(case.threshold_hu))
             ui.thresholdSlider.value = round(case.threshold_hu)
             ui.thresholdSlider.blockSignals(False)
-        # The map would paint the lesions back in, and the atlas needs its place in the views.
-        ui.lesionMapBox.enabled = not ui.correctedBox.checked and not (run is not None and run.showsAtlas)
+        # The map would paint the lesions back in.
+        ui.lesionMapBox.enabled = not ui.correctedBox.checked
         if self._mapIsWanted and self._map.lagsBehind(case):
             # The new outline is what the user is waiting for, so the views draw that first.
             self._afterEdit.request()

@@ -1,5 +1,7 @@
 """A volume over the scan in the slice views, while the window and level controls stay with the scan."""
 
+from collections.abc import Iterable
+
 import slicer
 import vtk
 
@@ -12,12 +14,13 @@ _OPACITY = 0.5
 class Foreground:
     """Shows `node`, in the window and colours that it has now, until `release` brings back what was there."""
 
-    def __init__(self, node: slicer.vtkMRMLScalarVolumeNode) -> None:
+    def __init__(
+        self, node: slicer.vtkMRMLScalarVolumeNode, composites: Iterable[slicer.vtkMRMLSliceCompositeNode]
+    ) -> None:
         self._id, self._display = node.GetID(), node.GetDisplayNode()
         self._window, self._colours = views.windowOf(self._display), self._display.GetColorNodeID()
         self._covered = {
-            composite: (composite.GetForegroundVolumeID(), composite.GetForegroundOpacity())
-            for composite in views.composites()
+            composite: (composite.GetForegroundVolumeID(), composite.GetForegroundOpacity()) for composite in composites
         }
         self._locked: set[slicer.vtkMRMLScalarBarDisplayableManager] = set()
         self._afterChange = Later(self._keepColours)

@@ -12,17 +12,17 @@ from vtk.util import numpy_support
 from lrsd.case.case import Case
 from lrsd.geometry.mesh import faces, icosphere
 from lrsd.geometry.regions import same_region
-from lrsd.geometry.resampling import resample
-from lrsd.geometry.volume import Grid, Triple, Volume
+from lrsd.geometry.volume import Triple
+from lrsd.organs import Organ
 from LRSDSegmentationLib.scene import views
 from LRSDSegmentationLib.scene.foreground import Foreground
-from LRSDSegmentationLib.scene.geometry import fillVolumeNode, flipped, polyDataOf
+from LRSDSegmentationLib.scene.geometry import fillVolumeNode, polyDataOf
 from LRSDSegmentationLib.scene.nodes import addScratchNode, inScene, removeNode, setParent
 
 Parent: TypeAlias = slicer.vtkMRMLTransformNode | None
 
 _RING_MM = 12.0
-_COVERED = "LRSD.CoveredByDoubt"
+_COVERED, _EVERYWHERE = "LRSD.CoveredByDoubt", "everywhere"
 
 
 class Overlay:
@@ -72,6 +72,22 @@ class Overlay:
                     self._colours.SetColor(index, *colour)
             self.node.GetDisplayNode().SetAndObserveColorNodeID(self._colours.GetID())
 
+    def _showValues(
+        self, mesh: vtk.vtkPolyData, name: str, values: np.ndarray, stops: Sequence[float], colours: Sequence[Triple]
+    ) -> None:
+        """Give a model this mesh, coloured by a value at each vertex."""
+        scalars, display = numpy_support.numpy_to_vtk(values, deep=True), self.node.GetDisplayNode()
+        scalars.SetName(name)
+        mesh.GetPointData().SetScalars(scalars)
+        self.node.SetAndObservePolyData(mesh)
+        if not display.GetScalarVisibility():
+            self._table = []
+            self._colour(stops, colours)
+            display.SetActiveScalar(name, vtk.vtkAssignAttribute.POINT_DATA)
+            display.SetScalarRangeFlag(display.UseManualScalarRange)
+            display.SetScalarRange(stops[0], stops[-1])
+            display.SetScalarVisibility(True)
+
 
 def outline(model: slicer.vtkMRMLModelNode, colour: Iterable[float]) -> None:
     """Draw a model in the slice views too."""
@@ -81,7 +97,7 @@ def outline(model: slicer.vtkMRMLModelNode, colour: Iterable[float]) -> None:
     display.SetSliceIntersectionThickness(2)
 
 
-class _ForegroundOverlay(Overlay):
+class ForegroundOverlay(Overlay):
     """A volume in the slice views' foreground."""
 
     _foreground: Foreground | None = None
@@ -92,19 +108,25 @@ class _ForegroundOverlay(Overlay):
         self._foreground = None
         super().clear()
 
-    def _bringForward(self, low: float, high: float) -> None:
+    def _bringForward(self, low: float, high: float, composites: Iterable[slicer.vtkMRMLSliceCompositeNode]) -> None:
         """For a new node that has its colours, which then span these values."""
         views.setWindow(self.node.GetDisplayNode(), (high - low, (low + high) / 2))
-        self._foreground = Foreground(self.node)
+        self._foreground = Foreground(self.node, composites)
 
 
-def mapReach(case: Case) -> int:
-    """The difference in HU at which the lesion map's colours end: 100 for a liver, 500 for a lung."""
-    low, high = case.fits[0].organ.window
+def differenceReach(organ: Organ) -> int:
+    """The difference in HU at which a sparse map's colours end: 100 for a liver, 500 for a lung."""
+    low, high = organ.window
     return max(50, 50 * round(0.4 * (high - low) / 50))
 
 
-class LesionMap(_ForegroundOverlay):
+def differenceColours(reachHu: float, grey: float) -> tuple[list[float], list[Triple]]:
+    """Stops in HU and their colours: blue for darker, red for brighter."""
+    stops = [share * reachHu for share in (-1, -0.2, 0, 0.2, 1)]
+    return stops, [(0, 0.1, 1), (0.1, 0.5, 1), (grey, grey, grey), (1, 0.35, 0.2), (0.9, 0, 0)]
+
+
+class LesionMap(ForegroundOverlay):
     """Slicer has no partly clear colours, so small differences fade to the organ's own grey."""
 
     _thresholdHu: float | None = None
@@ -130,33 +152,19 @@ class LesionMap(_ForegroundOverlay):
         if current and thresholdHu == self._thresholdHu:
             return
         self._thresholdHu = thresholdHu
-        reach, display = mapReach(case), scan.GetDisplayNode()
+        reach, display = differenceReach(case.fits[0].organ), scan.GetDisplayNode()
         window = display.GetWindowLevelMin(), display.GetWindowLevelMax()
-        grey = (float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1))),) * 3
+        grey = float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1)))
         new = self._ensure("vtkMRMLScalarVolumeNode", _("Lesion map"), parent)
         fillVolumeNode(self.node, case.lesion_map(thresholdHu))
-        self.stops = [share * reach for share in (-1, -0.2, 0, 0.2, 1)]
-        self.colours = [(0, 0.1, 1), (0.1, 0.5, 1), grey, (1, 0.35, 0.2), (0.9, 0, 0)]
+        self.stops, self.colours = differenceColours(reach, grey)
         self._colour(self.stops, self.colours, reach / 100)
         if new:
-            self._bringForward(-reach, reach)
+            self._bringForward(-reach, reach, views.composites())
 
     def clear(self) -> None:
         self._case = None
         super().clear()
-
-
-class Atlas(_ForegroundOverlay):
-    def show(self, priors: tuple[Volume, ...], parent: Parent) -> None:
-        if self._shows(priors, parent):
-            return
-        grid = Grid.around(np.vstack([prior.grid.corners for prior in priors]), priors[0].grid.spacing)
-        probability = np.max([resample(prior, grid, fill=0.0).array for prior in priors], axis=0)
-        new = self._ensure("vtkMRMLScalarVolumeNode", _("Atlas"), parent)
-        fillVolumeNode(self.node, Volume(probability, grid))
-        self._colour([0, 1], [(0.2, 0.1, 0.6), (0.2, 0.9, 0.6)], 0.05)
-        if new:
-            self._bringForward(0, 1)
 
 
 class CorrectedImage(Overlay):
@@ -203,30 +211,28 @@ class UncertaintySurface(Overlay):
     def show(self, case: Case, parent: Parent, segmentation: slicer.vtkMRMLSegmentationNode) -> None:
         if self._shows(case.surface(), parent):
             return
-        new = self._ensure("vtkMRMLModelNode", _("Uncertainty"), parent)
-        self._covered = segmentation
-        segmentation.SetAttribute(_COVERED, "yes")
-        segmentation.GetDisplayNode().SetVisibility3D(False)
-        surface = case.surface()
+        self._ensure("vtkMRMLModelNode", _("Uncertainty"), parent)
+        self._covered, surface = segmentation, case.surface()
+        cover(segmentation, inSlices=False)
         mesh = polyDataOf(surface.vertices, surface.faces)
-        uncertainty = numpy_support.numpy_to_vtk(surface.uncertainty, deep=True)
-        uncertainty.SetName("Uncertainty")
-        mesh.GetPointData().SetScalars(uncertainty)
-        self.node.SetAndObservePolyData(mesh)
-        if new:
-            display = self.node.GetDisplayNode()
-            self._colour(self.stops, self.colours)
-            display.SetActiveScalar("Uncertainty", vtk.vtkAssignAttribute.POINT_DATA)
-            display.SetScalarRangeFlag(display.UseManualScalarRange)
-            display.SetScalarRange(0, 1)
-            display.SetScalarVisibility(True)
+        self._showValues(mesh, "Uncertainty", surface.uncertainty, self.stops, self.colours)
+
+
+def cover(segmentation: slicer.vtkMRMLSegmentationNode, *, inSlices: bool) -> None:
+    """Hide a segmentation in 3-D while something else takes its place."""
+    segmentation.SetAttribute(_COVERED, _EVERYWHERE if inSlices else "yes")
+    segmentation.GetDisplayNode().SetVisibility3D(False)
+    if inSlices:
+        segmentation.GetDisplayNode().SetVisibility2D(False)
 
 
 def uncover(segmentation: slicer.vtkMRMLSegmentationNode) -> None:
-    """Show a segmentation in 3-D again. A scene may have been saved while its uncertainty took its place."""
-    if segmentation.GetAttribute(_COVERED) and segmentation.GetDisplayNode() is not None:
+    """Show it again. A scene may have been saved while it was covered."""
+    if (covered := segmentation.GetAttribute(_COVERED)) and (display := segmentation.GetDisplayNode()) is not None:
         segmentation.RemoveAttribute(_COVERED)
-        segmentation.GetDisplayNode().SetVisibility3D(True)
+        display.SetVisibility3D(True)
+        if covered == _EVERYWHERE:
+            display.SetVisibility2D(True)
 
 
 class Ring(Overlay):
@@ -243,32 +249,3 @@ class Ring(Overlay):
             # Or a click through it in the 3-D view would place the point on it.
             self.node.SetSelectable(False)
         self.node.SetAndObservePolyData(polyDataOf(icosphere()[0] * radiusMm + point, faces()))
-
-
-class Contour(Overlay):
-    """One organ's landmarks during the search. Under handles, the user can move them as a whole."""
-
-    _handles: slicer.vtkMRMLLinearTransformNode = None
-
-    def show(self, landmarks: np.ndarray, parent: Parent) -> None:
-        removeNode(self._handles)
-        self._handles, self._landmarks, self._parent = None, landmarks, parent
-        if self._ensure("vtkMRMLModelNode", _("Contour"), parent):
-            outline(self.node, (1.0, 0.85, 0.25))
-        self.node.SetAndObservePolyData(polyDataOf(landmarks, faces()))
-
-    def addHandles(self) -> None:
-        self._handles = addScratchNode("vtkMRMLLinearTransformNode", _("Move the first shape"), self._parent)
-        self._handles.SetCenterOfTransformation(flipped(self._landmarks.mean(axis=0)))
-        self._handles.GetDisplayNode().SetEditorVisibility(True)
-        self._handles.GetDisplayNode().SetEditorTranslationSliceAnywhereEnabled(True)
-        setParent(self.node, self._handles)
-
-    def moved(self) -> np.ndarray:
-        matrix = slicer.util.arrayFromTransformMatrix(self._handles)
-        return flipped(flipped(self._landmarks) @ matrix[:3, :3].T + matrix[:3, 3])
-
-    def clear(self) -> None:
-        super().clear()
-        removeNode(self._handles)
-        self._handles = None

@@ -2,6 +2,7 @@
 
 from LRSDSegmentationLib.tools.acceptBySize import acceptFrom
 from LRSDSegmentationLib.tools.addLesion import AddLesion
+from LRSDSegmentationLib.tools.betweenSteps import MeshDrag, Pins
 from LRSDSegmentationLib.tools.borderPoints import BorderPoints
 from LRSDSegmentationLib.tools.curveCut import CurveCut
 from LRSDSegmentationLib.tools.drag import Drag
@@ -26,6 +27,8 @@ ROW: tuple[Tools, ...] = (
     (SegmentEditor,),
 )
 """The icons under Correct, in groups."""
+BETWEEN_STEPS: tuple[Tools, ...] = ((Pins, MeshDrag),)
+"""The icons under Step through."""
 LESION_MENU: Tools = (MergeLesions, acceptFrom(5), acceptFrom(10), acceptFrom(20))
 """Under the list of lesions."""
 STRUCTURE_MENU: Tools = (ExportMesh, ImportMesh, SegmentToLesion)

@@ -12,6 +12,7 @@ from lrsd.case.case import Case
 from lrsd.case.edits import Edit
 from lrsd.errors import ResultError
 from LRSDSegmentationLib.scene.geometry import flipped
+from LRSDSegmentationLib.scene.overlays import Parent
 from LRSDSegmentationLib.scene.result import Result
 from LRSDSegmentationLib.scene.selection import lesionTitle
 from LRSDSegmentationLib.session import Session
@@ -35,6 +36,8 @@ class Tool:
 
     name: str
     """Of its icon in Resources/Icons, and of its button."""
+    icon = ""
+    """For a tool that shares another's."""
     title: str
     help = ""
     """One line, for while it is in hand. `{target}` stands for what it would correct."""
@@ -50,6 +53,11 @@ class Tool:
     def result(self) -> Result:
         assert self.session.result is not None
         return self.session.result
+
+    @property
+    def parent(self) -> Parent:
+        """The transform of what it works on."""
+        return self.result.parent
 
     @property
     def inHand(self) -> bool:

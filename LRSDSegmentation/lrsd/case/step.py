@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +36,11 @@ class Shape:
     modes: np.ndarray
     """The shape model's, in this patient's space."""
 
+    @cached_property
+    def surface(self) -> np.ndarray:
+        """Points on the mesh, a quarter as far apart as the landmarks."""
+        return mesh.subdivide(*mesh.subdivide(self.landmarks, mesh.faces()))[0]
+
     def distances(self, point: ArrayLike) -> np.ndarray:
         return np.linalg.norm(self.landmarks - np.asarray(point), axis=1)
 
@@ -45,8 +51,8 @@ class Shape:
         return landmarks_through(self, pins, _PIN_REACH_MM + max(self.distances(pin).min() for pin in pins))
 
     def pulled_at(self, place: ArrayLike, radius_mm: float) -> Pull:
-        """A drag of the landmark that is nearest to `place`."""
-        start = self.landmarks[self.distances(place).argmin()]
+        """A drag of the mesh from where it is nearest to `place`."""
+        start = self.surface[np.linalg.norm(self.surface - np.asarray(place), axis=1).argmin()]
         inside = mesh.rasterise(self.landmarks, Grid.around(start[None], 2.0, radius_mm + 6))
         return Pull(mesh.Mesh(self.landmarks, mesh.faces()), inside, start, radius_mm, self)
 
@@ -121,7 +127,7 @@ class Step:
         return pinned._held(pinned._pins_by_organ)
 
     def dragged(self, start: ArrayLike, end: ArrayLike, radius_mm: float = RADIUS_MM) -> "Step":
-        """Move the landmark nearest to `start` to `end` as the drag tool does, and pin it there."""
+        """Move the mesh from `start` to `end` as the drag tool does, and pin it there."""
         start, end = (point_in_scan(self.scan.volume.grid, point) for point in (start, end))
         organ, radius_mm = self._nearest_organ(start), checked_length("radius", radius_mm)
         shape, landmarks = self.shapes[organ], list(self.landmarks)

@@ -2,8 +2,9 @@
 
     python Testing/benchmarks/panel_tools.py RESULT [--pictures FOLDER]
 
-The times are CPU seconds: from the last click until the outlines and the figures are up to date, and then for the 3-D
-surface and the lesion map, which follow once the slices are drawn. Drawing is left out: the host has no graphics card.
+The times are CPU seconds: from the last click until the outlines, the lesion map and the figures are up to date, and
+until the 3-D surface is too, which follows once the slices are drawn. The tools run in the application, and the worker
+takes no part. Drawing is left out: the host has no graphics card.
 """
 
 import argparse
@@ -39,7 +40,7 @@ class Walk:
         answered = time.process_time()
         clinician.wait()
         said = clinician.ui.correctMessage.text or clinician.ui.inspectMessage.text
-        print(f"| {action} | {answered - start:.2f} | {time.process_time() - answered:.2f} | {said} |", flush=True)
+        print(f"| {action} | {answered - start:.2f} | {time.process_time() - start:.2f} | {said} |", flush=True)
         clinician.ui.correctMessage.text = clinician.ui.inspectMessage.text = ""
 
     def picture(self, name):
@@ -153,7 +154,7 @@ def main():
             clinician.session.open(lrsd.read_result(options.result), None)
             clinician.wait()
             walk = Walk(clinician, window, options.pictures)
-            print("| Action | CPU seconds | Afterwards | The panel says |\n|---|---|---|---|")
+            print("| Action | CPU seconds | With the 3-D surface | The panel says |\n|---|---|---|---|")
             walk.organ()
             walk.lesions()
             walk.meshes(Path(folder))

@@ -20,7 +20,6 @@ from LRSDSegmentationLib.session import Session
 from LRSDSegmentationLib.tools import registry
 
 _AFTER_DRAG_MS = 200
-_AFTER_EDIT_MS = 250
 
 
 class InspectSection(EditingSection):
@@ -31,7 +30,6 @@ class InspectSection(EditingSection):
         self._accepted: set[int] = set()
         self._list = LesionList(ui.lesionTable, lambda numbers: self.attempt(lambda: self.result.goToLesions(numbers)))
         self._afterDrag = Later(lambda: self.attempt(self._applyThreshold), _AFTER_DRAG_MS)
-        self._afterEdit = Later(self._showMap, _AFTER_EDIT_MS)
         ui.thresholdSlider.connect("valueChanged(int)", self._previewThreshold)
         self.onClick(ui.lesionMapBox, session.notify)
         self.onClick(ui.correctedBox, session.notify)
@@ -67,11 +65,7 @@ class InspectSection(EditingSection):
             ui.thresholdSlider.blockSignals(False)
         # The map would paint the lesions back in.
         ui.lesionMapBox.enabled = not ui.correctedBox.checked
-        if self._mapIsWanted and self._map.lagsBehind(case):
-            # The new outline is what the user is waiting for, so the views draw that first.
-            self._afterEdit.request()
-        else:
-            self._showMap()
+        self._showMap()
         if ui.correctedBox.checked:
             self._corrected.show(case, parent, result.ensureVolume())
         else:
@@ -79,7 +73,6 @@ class InspectSection(EditingSection):
 
     def leave(self) -> None:
         self._afterDrag.cancel()
-        self._afterEdit.cancel()
         self.ui.correctedBox.checked = False
         self.say("")
         for overlay in (self._map, self._corrected, self._candidates, self._highlight):

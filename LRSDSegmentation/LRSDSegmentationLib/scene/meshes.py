@@ -30,7 +30,7 @@ class Meshes:
 
     def of(self, structureId: str, region: Volume) -> Mesh:
         mesh = self._latest.get(structureId)
-        if mesh is None or not (mesh.region is region or same_region(mesh.region, region)):
+        if mesh is None or not same_region(mesh.region, region):
             made = mesh_of(region, self._scanGrid)
             mesh = self._latest[structureId] = Mesh(region, made.vertices, polyDataOf(made.vertices, made.faces))
         return mesh

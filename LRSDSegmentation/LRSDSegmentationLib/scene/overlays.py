@@ -10,8 +10,8 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from lrsd.case.case import Case
+from lrsd.case.lesion_map import OrganResidual, redraw_map
 from lrsd.geometry.mesh import faces, icosphere
-from lrsd.geometry.regions import same_region
 from lrsd.geometry.volume import Triple
 from lrsd.organs import Organ
 from LRSDSegmentationLib.scene import views
@@ -130,28 +130,18 @@ class LesionMap(ForegroundOverlay):
     """Slicer has no partly clear colours, so small differences fade to the organ's own grey."""
 
     _thresholdHu: float | None = None
-    _case: Case | None = None
-    """The first case that had the organs which are drawn."""
+    _drawn: Sequence[OrganResidual] = ()
     stops: list[float]
     colours: list[Triple]
     """For each of the `stops`, which are in HU."""
 
-    def lagsBehind(self, case: Case) -> bool:
-        """Whether it is drawn, but for other outlines."""
-        if (drawn := self._case) is None or drawn is case:
-            return False
-        return drawn.automatic is not case.automatic or not all(
-            map(same_region, drawn.organ_masks(), case.organ_masks())
-        )
-
     def show(self, case: Case, thresholdHu: float, parent: Parent, scan: slicer.vtkMRMLScalarVolumeNode) -> None:
-        if self._case is not None and not self.lagsBehind(case):
-            case = self._case
-        current = self._shows(case, parent)
-        self._case = case
-        if current and thresholdHu == self._thresholdHu:
+        current = self._shows(case.automatic, parent) and thresholdHu == self._thresholdHu
+        drawn, self._drawn, self._thresholdHu = self._drawn, case.residuals, thresholdHu
+        if current:
+            if redraw_map(case.ct.with_array(slicer.util.arrayFromVolume(self.node)), drawn, self._drawn, thresholdHu):
+                slicer.util.arrayFromVolumeModified(self.node)
             return
-        self._thresholdHu = thresholdHu
         reach, display = differenceReach(case.fits[0].organ), scan.GetDisplayNode()
         window = display.GetWindowLevelMin(), display.GetWindowLevelMax()
         grey = float(np.interp(np.median(case.fits[0].healthy.array), window, (0, 1)))
@@ -163,7 +153,7 @@ class LesionMap(ForegroundOverlay):
             self._bringForward(-reach, reach, views.composites())
 
     def clear(self) -> None:
-        self._case = None
+        self._drawn = ()
         super().clear()
 
 

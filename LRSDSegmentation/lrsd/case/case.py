@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from lrsd.case.automatic import AutomaticResult
 from lrsd.case.corrections import Corrections
 from lrsd.case.edits import Decision, Edit, Status
-from lrsd.case.lesion_map import draw_map, weighted_residual
+from lrsd.case.lesion_map import OrganResidual, draw_map
 from lrsd.case.lesions import Lesion, find_lesions
 from lrsd.case.liver_segments import LiverSegments, is_liver
 from lrsd.case.log import EditLog
@@ -21,10 +21,10 @@ from lrsd.case.structures import Structure, lesion_structure, organ_structure
 from lrsd.case.surface import Spot, Surface, build_surface, doubtful_spots
 from lrsd.case.validity import check_edit
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import bounds, offset, reframe, stamp, tight
+from lrsd.geometry.regions import offset, reframe, stamp, tight
 from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.io.scan import Scan, check_gaps
-from lrsd.lesions.sparse import WeightedResidual, default_threshold_hu
+from lrsd.lesions.sparse import default_threshold_hu
 from lrsd.pipeline.fit import Fit, Verdict
 from lrsd.tools import border_points, lesion_at, lesion_decision, lesion_outline, paint, review, threshold
 from lrsd.tools.border.clicks import is_met
@@ -154,12 +154,14 @@ class Case:
     def lesion_map(self, threshold_hu: float | None = None) -> Volume:
         """E of Eq. 4 as int16 HU on the grid of `ct`: negative where darker than healthy tissue, and 0 in most."""
         threshold_hu = self.threshold_hu if threshold_hu is None else threshold_hu
-        return draw_map(self.ct, self._organs, self.residuals, threshold_hu)
+        return draw_map(self.ct.grid, self.residuals, threshold_hu)
 
     @cached_property
-    def residuals(self) -> tuple[WeightedResidual, ...]:
+    def residuals(self) -> tuple[OrganResidual, ...]:
         """For each organ, the CT less its low-rank image, with the weights of Eq. 4."""
-        return tuple(weighted_residual(self.ct, organ, fit) for organ, fit in zip(self._organs, self.fits, strict=True))
+        earlier = vars(self).pop("_earlier_residuals", None)
+        earlier = earlier or [OrganResidual.of(self.automatic, value) for value in range(1, len(self.fits) + 1)]
+        return tuple(map(OrganResidual.following, earlier, self._organs))
 
     def corrected_image(self) -> Volume:
         """`ct` without the sparse map: the organ as it would look if it were healthy."""
@@ -174,7 +176,7 @@ class Case:
 
     def measurements(self) -> tuple[Measurement, ...]:
         """One for each organ."""
-        return measure(self.automatic, self._organs, self._lesions)
+        return self._measurements
 
     def on_scan_grid(self, volume: Volume) -> Volume:
         """One of this case's volumes on the whole scan, with zeros around it."""
@@ -244,18 +246,22 @@ class Case:
 
     @cached_property
     def _mask(self) -> Volume:
-        mask = self.corrections.mask(self.automatic)
+        mask = self.corrections.mask(self.automatic, self.corrections.mask_grid(self.automatic))
         mask.array.flags.writeable = False
         return mask
 
     @cached_property
     def _organs(self) -> tuple[Volume, ...]:
-        near = self._mask.cropped(bounds(self._mask.array))
+        near = self.corrections.mask(self.automatic, self.corrections.organs_grid(self.automatic))
         return tuple(tight(near.with_array(near.array == value)) for value in range(1, len(self.fits) + 1))
 
     @cached_property
     def _lesions(self) -> tuple[Lesion, ...]:
         return find_lesions(self.automatic, self.corrections, self._organs)
+
+    @cached_property
+    def _measurements(self) -> tuple[Measurement, ...]:
+        return measure(self.automatic, self._organs, self._lesions)
 
     @cached_property
     def _surface(self) -> Surface:
@@ -272,9 +278,11 @@ class Case:
                 old.calipers,
                 old.targets,
             ):
-                kept.append("_lesions")
+                kept += ["_lesions", "_measurements"]
         if "_lesions" in kept and corrections.liver_plan == old.liver_plan:
             kept.append("liver_segments")
         case = Case(self.automatic, log)
         vars(case).update({name: vars(self)[name] for name in kept if name in vars(self)}, corrections=corrections)
+        if "residuals" not in vars(case):
+            vars(case)["_earlier_residuals"] = vars(self).get("residuals") or vars(self).get("_earlier_residuals")
         return case

@@ -81,8 +81,13 @@ class Corrections:
         grids = [automatic.ct.grid, *(part.region.grid for part in self.overlay if part.value)]
         return hull(automatic.scan_grid, [*grids, *(move.added.grid for move in self.reshapes)])
 
-    def mask(self, automatic: AutomaticResult) -> Volume:
-        mask = reframe(automatic.mask, self.mask_grid(automatic))
+    def organs_grid(self, automatic: AutomaticResult) -> Grid:
+        """A box that holds the organs. It is several times smaller than `mask_grid`."""
+        added = [*(move.added for move in self.moves), *(part.region for part in self.overlay if part.value)]
+        return hull(automatic.scan_grid, [automatic.mask.grid, *(each.grid for each in added if each.array.any())])
+
+    def mask(self, automatic: AutomaticResult, grid: Grid) -> Volume:
+        mask = reframe(automatic.mask, grid)
         for move in self.moves:
             apply_move(move, mask)
         self.lay_over(mask)

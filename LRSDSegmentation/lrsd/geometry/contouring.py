@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from lrsd.geometry.mesh import Mesh, enclosed_ml, normals
+from lrsd.geometry.mesh import Mesh, enclosed_ml
 from lrsd.geometry.regions import coarser_grid, volume_ml
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
@@ -65,8 +65,9 @@ def _smooth_mesh(region: Volume, scan_grid: Grid) -> Mesh:
         # A ramp as long as a small lesion would flatten it.
         ramp_mm = min(_RAMP_SLICES * spacing[axis], size_mm / 8)
         indices[:, axis] = _ramped(indices[:, axis], faces, cut_by_scan, ramp_mm / min(grid.spacing))
-    vertices = _faired(_low_passed(grid.points(indices), faces), faces, min(_FAIRING_MM, size_mm / 60))
-    return Mesh(_with_volume(vertices, faces, wanted_ml, region.grid), faces)
+    surface = _low_passed(poly_data(Mesh(grid.points(indices), faces)))
+    _fair(surface, faces, min(_FAIRING_MM, size_mm / 60))
+    return Mesh(_with_volume(surface, faces, wanted_ml, region.grid), faces)
 
 
 def _despeckled(share: Volume, axis: int) -> Volume:
@@ -119,45 +120,61 @@ def _ramped(heights: np.ndarray, faces: np.ndarray, fixed: np.ndarray, ramp_edge
     return ramped
 
 
-def _low_passed(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    from vtkmodules.util.numpy_support import vtk_to_numpy
+def _low_passed(surface: "vtkPolyData") -> "vtkPolyData":
     from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 
     smoother = vtkWindowedSincPolyDataFilter()
-    smoother.SetInputData(poly_data(Mesh(vertices, faces)))
+    smoother.SetInputData(surface)
     smoother.SetNumberOfIterations(15)
     smoother.SetPassBand(0.1)
     smoother.NormalizeCoordinatesOn()
     smoother.Update()
-    return vtk_to_numpy(smoother.GetOutput().GetPoints().GetData()).astype(float)
+    return smoother.GetOutput()
 
 
-def _faired(vertices: np.ndarray, faces: np.ndarray, most_mm: float) -> np.ndarray:
+def _points_and_normals(surface: "vtkPolyData") -> tuple[np.ndarray, np.ndarray]:
+    """The points are a view. VTK finds the normals several times faster than numpy."""
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
+
+    normals = vtkTriangleMeshPointNormals()
+    normals.SetInputData(surface)
+    normals.Update()
+    return vtk_to_numpy(surface.GetPoints().GetData()), vtk_to_numpy(normals.GetOutput().GetPointData().GetNormals())
+
+
+def _fair(surface: "vtkPolyData", faces: np.ndarray, most_mm: float) -> None:
     """Smooth the normals, then move the vertices by up to `most_mm`, until the edges are square to them."""
-    count, centre = len(vertices), vertices.mean(axis=0)
-    starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
-    shares = (1 / np.bincount(starts)).astype(np.float32)[starts]
-    mean = sparse.csr_array((shares, (starts, ends)), (count, count))
-    places, normal = ((each.T).astype(np.float32, order="C") for each in (vertices - centre, normals(vertices, faces)))
+    vertices, outward = _points_and_normals(surface)
+    count, corners = len(vertices), faces.astype(np.int32)
+    starts, ends = corners.ravel(), corners[:, [2, 0, 1]].ravel()
+    mean = sparse.csr_array((np.ones(len(starts), np.float32), (starts, ends)), (count, count))
+    mean.data /= np.repeat(mean @ np.ones(count, np.float32), np.diff(mean.indptr))
+
+    def around(values: np.ndarray) -> np.ndarray:
+        return np.array([mean @ along for along in values])
+
+    places, normal = np.array(vertices.T, order="C"), np.array(outward.T, order="C")
+    places -= places.mean(axis=1, keepdims=True)
     for _ in range(_FAIRING_ROUNDS):
-        normal = np.array([mean @ along for along in normal])
+        normal = around(normal)
     normal /= np.maximum(np.linalg.norm(normal, axis=0), 1e-6)
-    # Vertices move along their normals only, so each round is one product with the edges' weights.
-    starts, ends = np.repeat(np.arange(count), np.diff(mean.indptr)), mean.indices
-    here, there = normal.take(starts, axis=1), normal.take(ends, axis=1)
-    slants = ((here + there) * (places.take(ends, axis=1) - places.take(starts, axis=1))).sum(axis=0) / 2
-    pull, heights = np.bincount(starts, mean.data * slants, count).astype(np.float32), np.zeros(count, np.float32)
+    # Vertices move along their normals only, by the mean over their edges of (n + n')(p' - p) / 2.
+    levels = (normal * places).sum(axis=0)
+    pull = ((normal * around(places) - around(normal) * places).sum(axis=0) + mean @ levels - levels) / 2
+    heights = np.zeros(count, np.float32)
     for _ in range(2 * _FAIRING_ROUNDS):
         heights = _FAIRING_REACH * (pull + mean @ heights)
-    return vertices + (most_mm * np.tanh(heights / most_mm) * normal).T
+    vertices += (most_mm * np.tanh(heights / most_mm) * normal).T
 
 
-def _with_volume(vertices: np.ndarray, faces: np.ndarray, wanted_ml: float, grid: Grid) -> np.ndarray:
-    """Give back what smoothing took, mostly along the thick axis, where the border is least certain."""
+def _with_volume(surface: "vtkPolyData", faces: np.ndarray, wanted_ml: float, grid: Grid) -> np.ndarray:
+    """The vertices, given back what smoothing took: mostly along the thick axis, where the border is least sure."""
+    vertices, outward = (each.astype(float) for each in _points_and_normals(surface))
     missing = wanted_ml - enclosed_ml(vertices, faces)
     if abs(missing) <= _VOLUME_WITHIN * wanted_ml:
         return vertices
-    outward = normals(vertices, faces) @ grid.steps.T
+    outward = outward @ grid.steps.T
     outward = outward / np.maximum(np.linalg.norm(outward, axis=1, keepdims=True), 1e-12) @ grid.steps
     # The volume is a cubic in the offset.
     offsets = np.array([0.0, -0.5, 0.5, 1.0])

@@ -79,8 +79,20 @@ def _reach(grid: Grid) -> tuple[Triple, Triple]:
 
 def same_region(one: Volume, other: Volume) -> bool:
     """For regions that are cropped to their voxels."""
+    if one is other:
+        return True
     start = offset(one.grid, other.grid)
     return np.array_equal(one.array, other.array) and (not one.array.any() or (start is not None and not start.any()))
+
+
+def differing(one: Volume, other: Volume) -> Grid | None:
+    """The box around the voxels in which two boolean regions differ, if there are any."""
+    if one is other:
+        return None
+    either = reframe(one, covering(one.grid, [other.grid]))
+    either.array[overlap(other.grid, either.grid)[1]] ^= other.array
+    box = bounds(either.array)
+    return either.grid.cropped(box) if either.array[box].any() else None
 
 
 def on_lattice(volume: Volume, lattice: Grid) -> Volume:

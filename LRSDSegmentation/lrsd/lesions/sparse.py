@@ -18,6 +18,8 @@ _DENOISING_MM = 1.2
 _VESSEL_MM = 6.0
 """What is thinner than this is taken for a vessel, a duct or a fissure."""
 _RIM_MM = 2.5
+REACH_MM = 3.2 * _RIM_MM + _VESSEL_MM
+"""A voxel's weight depends on nothing that is further away, but for the noise."""
 _USUAL_NOISE = 0.7
 """The spread of healthy tissue that the default threshold allows for, as a share of it."""
 _LOGITS, _WEIGHTS = (-6.0, -3.0, 0.0, 2.0), (1.0, 0.9, 0.25, 0.06)
@@ -37,10 +39,17 @@ class WeightedResidual:
     hu: Volume
     """D - A in HU: the denoised CT less the low-rank image."""
     weight: np.ndarray
+    noise: float
+    """The spread of healthy tissue, as a multiple of the usual one, and at least 1."""
 
     @classmethod
-    def of(cls, ct: Volume, mask: Volume, low_rank: Volume, logits: Volume, organ: Organ) -> "WeightedResidual":
-        """On the grid of `ct`, which has voxels of about 1.5 mm. `mask` is the organ, and `logits` are of lesion."""
+    def of(
+        cls, ct: Volume, mask: Volume, low_rank: Volume, logits: Volume, organ: Organ, noise: float | None = None
+    ) -> "WeightedResidual":
+        """On the grid of `ct`, which has voxels of about 1.5 mm. `mask` is the organ, and `logits` are of lesion.
+
+        For a part of the organ, give the whole organ's `noise`.
+        """
         grid = ct.grid
         residual = ct.with_array(smooth(ct, _DENOISING_MM).array - resample(low_rank, grid).array)
         depth = smooth(resample(mask, grid, fill=0), np.maximum(_RIM_MM, 0.6 * np.array(grid.spacing))).array
@@ -49,14 +58,14 @@ class WeightedResidual:
         steps = (_VESSEL_MM / 2 / np.array(grid.spacing[::-1]) + 0.3).astype(int)
         thick = np.maximum(_opened(counted, steps) / _BRIGHT_WEIGHT, _opened(-counted, steps))
         likely = np.interp(resample(logits, grid, fill=_LOGITS[0]).array, _LOGITS, _WEIGHTS).astype(np.float32)
-        if (plain := residual.array[::2, ::2, ::2][((core > 0.9) & (likely > _WEIGHTS[1]))[::2, ::2, ::2]]).size:
-            thick /= np.float32(
-                max(Gaussian.commonest(plain).deviation / (_USUAL_NOISE * default_threshold_hu(organ)), 1)
-            )
+        if noise is None:
+            plain = residual.array[::2, ::2, ::2][((core > 0.9) & (likely > _WEIGHTS[1]))[::2, ::2, ::2]]
+            noise = max(Gaussian.commonest(plain).deviation / (_USUAL_NOISE * default_threshold_hu(organ)), 1)
+        thick /= np.float32(noise)
         contrast = np.abs(residual.array) + np.float32(1e-3)
         # Where a lesion is likely, being thin or at the rim no longer counts against it.
         credited = np.maximum(thick, contrast * np.clip(1 - likely / _WEIGHTS[1], 1e-3, 1))
-        return cls(residual, likely * contrast / credited)
+        return cls(residual, likely * contrast / credited, noise)
 
     def sparse(self, threshold_hu: float) -> Volume:
         """E in signed HU. Thick, plain tissue is in it once it differs from A by `threshold_hu`."""

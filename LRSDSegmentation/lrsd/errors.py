@@ -4,6 +4,11 @@
 class LrsdError(Exception):
     """Something that the user can put right."""
 
+    @property
+    def for_panel(self) -> str:
+        """The message for a user who clicks, and types nothing."""
+        return str(self)
+
 
 class InputError(LrsdError):
     """A scan, data set or option cannot be used."""
@@ -23,6 +28,20 @@ class OrganNotFoundError(LrsdError):
 
 class ResultError(LrsdError):
     """A result cannot be read, changed or written."""
+
+
+class MisplacedPointError(ResultError):
+    """A point lies where no tool can use it. The arguments are the point as text, and where it lies."""
+
+    def __str__(self) -> str:
+        return (
+            "The point {} lies {}. Check it: typed points are LPS millimetres, and Slicer shows RAS, so change the "
+            "signs of X and Y. What no tool reaches can be painted."
+        ).format(*self.args)
+
+    @property
+    def for_panel(self) -> str:
+        return "The point {} lies {}. What no tool reaches can be painted.".format(*self.args)
 
 
 class OtherPatientError(ResultError):

@@ -56,7 +56,7 @@ def test_a_point_can_be_dragged_and_deleted(phantom):
 def test_a_point_that_cannot_be_met_is_taken_back_with_the_reason(phantom):
     phantom.press("pointsButton")
     phantom.click_at((0, 0, 400))
-    assert "outside the scan" in phantom.ui.correctMessage.text
+    assert "outside the scan" in phantom.ui.correctMessage.text and "typed" not in phantom.ui.correctMessage.text
     assert phantom.placing().GetNumberOfControlPoints() == 0
 
 

@@ -130,8 +130,23 @@ def test_keys_step_through_the_candidates_and_decide_on_them(phantom):
     phantom.key("a")
     assert [row[0] for row in phantom.rows()] == ["Lesion 1", "Rejected 2"]
     assert phantom.ui.targetChoice.currentText == "Liver" and "All candidates" in phantom.ui.inspectMessage.text
-    phantom.key("zzy")
-    assert [row[0] for row in phantom.rows()] == ["Candidate 1", "Rejected 2"]
+    phantom.key("zz")
+    assert phantom.selected_rows() == ["Candidate 2"] and np.linalg.norm(phantom.slice_point() - phantoms.BRIGHT[0]) < 4
+    phantom.key("ym")
+    assert [row[0] for row in phantom.rows()] == ["Candidate 1", "Rejected 2"] and phantom.named("Lesion map") is None
+
+
+@pytest.mark.parametrize("distance", [260, 120])
+def test_the_3d_view_goes_to_a_lesion_and_keeps_the_whole_organ_unless_it_was_zoomed_in(three_d, phantom, distance):
+    camera = three_d.renderer.GetActiveCamera()
+    camera.SetFocalPoint(0, 0, 0)
+    camera.SetPosition(0, distance, 0)
+    phantom.key("n")
+    assert three_d.pixel(phantom.case.lesion(1).centre) == pytest.approx((100, 100), abs=1)
+    if distance == 120:
+        assert camera.GetDistance() == pytest.approx(distance)
+    else:
+        assert all(0 < along < 200 for point in phantom.case.fits[0].landmarks for along in three_d.pixel(point))
 
 
 def test_one_key_accepts_a_candidate_outside_the_border_and_the_organ_takes_it_in(clinician):

@@ -114,7 +114,11 @@ def test_a_painted_segment_is_made_a_lesion_and_counts_in_the_burden(phantom):
     phantom.pick_from_menu("makeLesion")
     assert np.array_equal(phantom.segment_array("lesion-3"), stroke.array)
     assert phantom.node.GetSegmentation().GetSegment("own") is None
-    assert "1 accepted" in phantom.ui.measurementsLabel.text
+    (organ,), figures = phantom.case.measurements(), phantom.ui.measurementsLabel.text
+    assert "1 accepted" in figures and f"lesions: {organ.volume_ml - organ.lesion_ml:.0f} ml" in figures
+    assert f"Lesion 3: {organ.lesion_ml:.1f} ml" in phantom.ui.correctMessage.text
+    phantom.press("rejectButton")
+    assert phantom.ui.correctMessage.text == ""
 
 
 def test_every_tool_in_the_row_has_an_icon_and_a_line_of_help_that_fits(phantom):

@@ -49,6 +49,7 @@ class CorrectSection(EditingSection):
             self._ring.clear()
 
     def refresh(self) -> None:
+        super().refresh()
         ui, result = self.ui, self.session.result
         ui.correctSection.enabled = result is not None
         if result is not None:

@@ -26,7 +26,7 @@ _FIRST_VALUE = 1000
 
 class FromMaskSection(Section):
     def __init__(self, ui: Ui, session: Session, choices: Callable[[], messages.Choices]) -> None:
-        addSections(ui, "FromMask.ui", "inspectSection")
+        addSections(ui, "FromMask.ui")
         super().__init__(ui, session, ui.maskMessage)
         self._choices = choices
         self._listed: tuple[object, ...] = ()

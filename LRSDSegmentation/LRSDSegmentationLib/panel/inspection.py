@@ -37,6 +37,7 @@ class InspectSection(EditingSection):
         self.onClick(ui.rejectButton, partial(self._decide, "rejected"))
         inMenu = [kind(session, self) for kind in registry.LESION_MENU]
         fillMenu(ui.lesionMenuButton, inMenu, lambda tool: self.attempt(tool.takeUp))
+        keys.add("M", ui.lesionMapBox.click)
         keys.add("N", partial(self.attempt, partial(self._step, 1)))
         keys.add("P", partial(self.attempt, partial(self._step, -1)))
         keys.add("A", partial(self.attempt, partial(self._decideAndGoOn, "accepted")))
@@ -50,6 +51,7 @@ class InspectSection(EditingSection):
         super().say(text, mood)
 
     def refresh(self) -> None:
+        super().refresh()
         ui, result = self.ui, self.session.result
         ui.inspectSection.enabled = result is not None
         if result is None:

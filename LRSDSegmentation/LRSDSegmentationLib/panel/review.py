@@ -204,6 +204,8 @@ def _figures(organ: Measurement) -> str:
         volume.format(organ=organ.title, ml=organ.volume_ml),
         lesions.format(count=organ.lesion_count, ml=organ.lesion_ml, percent=organ.burden_percent),
     ]
+    if organ.lesion_count:
+        lines.append(_("Without those lesions: {ml:.0f} ml").format(ml=organ.volume_ml - organ.lesion_ml))
     if organ.candidate_count:
         undecided = _("Candidates, {count} undecided: {ml:.1f} ml more")
         lines.append(undecided.format(count=organ.candidate_count, ml=organ.candidate_ml))

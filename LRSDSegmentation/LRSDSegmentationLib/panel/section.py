@@ -22,11 +22,11 @@ _MOST_CHANGES = 3
 _COLOURS = {"good": "#d5efd5", "warning": "#ffe9b3", "error": "#fbd5d5"}
 
 
-def addSections(ui: Ui, fileName: str, above: str = "advancedSection") -> qt.QWidget:
-    """Put the widget of a further .ui file above the section of that name, and add its controls to `ui`."""
+def addSections(ui: Ui, fileName: str) -> qt.QWidget:
+    """Put the widget of a further .ui file above Advanced, and add its controls to `ui`."""
     widget = slicer.util.loadUI(str(Path(__file__).parents[2] / "Resources" / "UI" / fileName))
     layout = ui.reviewSection.parent().layout()
-    layout.insertWidget(layout.indexOf(getattr(ui, above)), widget)
+    layout.insertWidget(layout.indexOf(ui.advancedSection), widget)
     ui.__dict__.update(vars(slicer.util.childWidgetVariables(widget)))
     return widget
 
@@ -69,7 +69,9 @@ class Section:
         self.say("")
         try:
             action()
-        except (LrsdError, OSError) as error:
+        except LrsdError as error:
+            self.say(error.for_panel, "error")
+        except OSError as error:
             self.say(str(error), "error")
         except Exception as error:
             self.say(
@@ -86,16 +88,21 @@ class EditingSection(Section):
     def attempt(self, action: Callable[[], object]) -> None:
         def reported() -> None:
             result = self.session.result
-            before = {} if result is None else _volumes(result.case)
+            before = None if result is None else result.case
             action()
-            if result is not None and (changes := _changes(before, _volumes(result.case))):
+            if result is not None and before is not None and (changes := _changes(before, result.case)):
                 self.say(f"{changes}\n{self._said}".strip())
 
         super().attempt(reported)
 
     def say(self, text: str, mood: str = "") -> None:
-        self._said = text
+        self._said, self._saidOf = text, self.session.result and self.session.result.case
         super().say(text, mood)
+
+    def refresh(self) -> None:
+        """What was said of one edit would pass for the outcome of a later one, made elsewhere."""
+        if self.session.result is not None and self.session.result.case is not self._saidOf:
+            self.say("")
 
 
 def _volumes(case: Case) -> dict[str, tuple[str, float]]:
@@ -104,10 +111,18 @@ def _volumes(case: Case) -> dict[str, tuple[str, float]]:
     }
 
 
-def _changes(before: dict[str, tuple[str, float]], after: dict[str, tuple[str, float]]) -> str:
-    changes = [(name, ml - before[key][1]) for key, (name, ml) in after.items() if key in before]
-    texts = [_("{name} {change:+.1f} ml").format(name=name, change=ml) for name, ml in changes if abs(ml) >= 0.05]
-    return ", ".join(texts[:_MOST_CHANGES])
+def _changes(old: Case, new: Case) -> str:
+    if new is old:
+        return ""
+    before, texts = _volumes(old), []
+    for key, (name, ml) in _volumes(new).items():
+        if key not in before:
+            texts.append(_("{name}: {ml:.1f} ml").format(name=name, ml=ml))
+        elif abs(change := ml - before[key][1]) >= 0.05:
+            texts.append(_("{name} {change:+.1f} ml").format(name=name, change=change))
+    if not texts and new.corrections.moves != old.corrections.moves:
+        return _("Done. The volume is as it was.")
+    return ", ".join(texts[:_MOST_CHANGES] + ["…"] * (len(texts) > _MOST_CHANGES))
 
 
 @contextmanager

@@ -3,10 +3,12 @@
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from lrsd.case.case import Case
+from lrsd.case.edits import Edit
 from lrsd.case.structures import Structure
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import same_region
@@ -19,6 +21,9 @@ from LRSDSegmentationLib.scene.scans import rigidParent
 from LRSDSegmentationLib.scene.segments import Segments
 from LRSDSegmentationLib.scene.selection import Selection
 from LRSDSegmentationLib.scene.table import fillTable
+
+_OUTLINE = 162
+"""The first landmarks, which are spread over the whole organ."""
 
 
 class Result:
@@ -112,7 +117,7 @@ class Result:
         if lesions := self.selection.lesions:
             place = toWorld(lesions[-1].centre, self.parent)
             views.jumpTo(place)
-            views.lookAt(place)
+            views.lookAt(place, toWorld(np.vstack([fit.landmarks[:_OUTLINE] for fit in self.case.fits]), self.parent))
 
     def edit(self, change: Callable[[Case], Case]) -> None:
         if not placement.liesOnScan(self.node, self.volume, self.parent):
@@ -130,11 +135,13 @@ class Result:
         self.takeInPainting()
         self.case = self.case.undo()
         self._show()
+        self._goToLesionOf(self.case.log.undone[0])
 
     def redo(self) -> None:
         self.takeInPainting()
         self.case = self.case.redo()
         self._show()
+        self._goToLesionOf(self.case.log.done[-1])
 
     def takeInPainting(self) -> None:
         """Make what was done to the segments elsewhere, a change of status too, an edit of the case."""
@@ -153,6 +160,12 @@ class Result:
         """Bring the 3-D view up to date. After an edit, `SceneResults` does so once the slices are drawn."""
         if self._segments.haveSurfaces:
             self._writeSurfaces()
+
+    def _goToLesionOf(self, edit: Edit) -> None:
+        """The keys that decide on a lesion go on to the next, so the undo would happen out of sight."""
+        listed = [each for each in self.case.lesions() if each.id == edit.inputs.get("lesion")]
+        if listed and listed != self.selection.lesions:
+            self.goToLesions([listed[0].id])
 
     def _read(self) -> list[Structure]:
         known = self.case.structures()

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import slicer
+import vtk
 
 from lrsd.organs import Organ
 
 _OUR_WINDOW = "LRSD.Window"
 _IN_SIGHT = 0.45
 """From the middle of a view, as a share of its size."""
+_SPARE_MM = 15.0
 
 
 def composites() -> Iterator[slicer.vtkMRMLSliceCompositeNode]:
@@ -66,13 +68,24 @@ def jumpTo(ras: np.ndarray) -> None:
             node.JumpSliceByCentering(*ras.tolist())
 
 
-def lookAt(ras: np.ndarray) -> None:
-    """Pan each 3-D view to a place, about which it then turns."""
+def lookAt(ras: np.ndarray, around: np.ndarray) -> None:
+    """Pan each 3-D view to a place, about which it then turns. One that held all of `around` backs off to keep it."""
     for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         camera = node.GetCamera()
+        heldAll = _backingToHold(camera, around) <= 0
         camera.SetPosition(np.add(camera.GetPosition(), ras - camera.GetFocalPoint()))
         camera.SetFocalPoint(ras)
+        if heldAll and (mm := _backingToHold(camera, around, _SPARE_MM)) > 0:
+            camera.Dolly(camera.GetDistance() / (camera.GetDistance() + mm))
         node.ResetClippingRange()
+
+
+def _backingToHold(camera: vtk.vtkCamera, points: np.ndarray, marginMm: float = 0.0) -> float:
+    """The millimetres that a camera has to go back for a square view to hold the points."""
+    toView = slicer.util.arrayFromVTKMatrix(camera.GetViewTransformMatrix())[:3]
+    seen = points @ toView[:, :3].T + toView[:, 3]
+    aside = np.abs(seen[:, :2]).max(axis=1) + marginMm
+    return float(np.max(aside / np.tan(np.radians(camera.GetViewAngle() / 2)) + seen[:, 2]))
 
 
 def centreThreeD() -> None:

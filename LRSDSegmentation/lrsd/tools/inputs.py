@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from lrsd.errors import ResultError
+from lrsd.errors import MisplacedPointError, ResultError
 from lrsd.geometry.regions import offset, on_lattice
 from lrsd.geometry.volume import Grid, Triple, Volume, triple
 from lrsd.pipeline.fit import CROP_MARGIN_MM
@@ -69,10 +69,7 @@ def checked_length(name: str, mm: float) -> float:
 
 
 def misplaced(point: Triple, where: str) -> ResultError:
-    return ResultError(
-        f"The point {point_text(point)} lies {where}. Check it: typed points are LPS millimetres, and Slicer shows "
-        "RAS, so change the signs of X and Y. What no tool reaches can be painted."
-    )
+    return MisplacedPointError(point_text(point), where)
 
 
 def point_text(point: Triple) -> str:

@@ -56,7 +56,7 @@ class Worker:
         try:
             last = self._do(self._requests.take())
         except LrsdError as error:
-            last = messages.Refused(str(error))
+            last = messages.Refused(error.for_panel)
         except MemoryError:
             last = messages.Refused("The memory ran out. Close other scans or programs, and try again.")
         except OSError as error:

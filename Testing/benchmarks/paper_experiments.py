@@ -1,27 +1,25 @@
 """The experiments behind `paper_tables.py`. Those on a scan score each variant's own surface, with no refinement."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
+import paper_variants as variants
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from lrsd.atlas.fitting import first_mask
-from lrsd.errors import OrganNotFoundError
 from lrsd.geometry.calipers import longest_axial_diameter
 from lrsd.geometry.mesh import rasterise
-from lrsd.geometry.metrics import FAILURE, compare
+from lrsd.geometry.metrics import compare
 from lrsd.geometry.regions import tight
-from lrsd.pipeline.runner import Search
 from lrsd.settings import PAPER
 from lrsd.shape.correspondence import place_landmarks
 from lrsd.shape.priors import refine
 from lrsd.solvers.statistics import principal_components
 from lrsd.training.preparation import Source
 
-PROFILES = replace(PAPER, registration="template")
-"""The 2017 paper's method with one registration for all atlases."""
+PROFILES = replace(PAPER, registration="template", iterations=5)
+"""The 2017 paper's method with one registration for all atlases, and half the iterations."""
 MODE_COUNTS = (1, 2, 5, 10, 20, 30)
 
 
@@ -29,20 +27,15 @@ def scored(landmarks, truth):
     return compare(rasterise(landmarks, truth.grid.cropped(truth.grid.box(landmarks))), truth)
 
 
-def searches(model, case, variants):
-    """For each kind of atlas in `variants`, the first shape, and the result of each shape prior that starts from it."""
-    scan, truth, scores = case.scan(), case.masks()[0], {}
-    for atlas, priors in variants.items():
-        try:
-            search = Search(scan, model, replace(PROFILES, atlas=atlas))
-        except OrganNotFoundError:
-            scores |= {f"{atlas}/{name}": FAILURE for name in ("first", *priors)}
-            continue
-        scores[f"{atlas}/first"] = compare(first_mask(search.first.estimate.atlas), truth)
+def searches(model, case, change, priors_by_atlas):
+    """For each kind of atlas, the first shape, and the result of each shape prior that starts from it."""
+    scan, truth, _ = variants.scan_and_truth(case, change)
+    located, scores = variants.located(scan, model), {}
+    for atlas, priors in priors_by_atlas.items():
+        search = variants.initialised(located, replace(PROFILES, atlas=atlas))
+        scores[f"{atlas}/first"] = compare(first_mask(search.first.estimate.atlas).scaled(1 / search.run.scale), truth)
         for prior in priors:
-            variant = copy.copy(search)
-            variant.run = replace(search.run, settings=replace(search.settings, shape_prior=prior))
-            *_, last = variant.states(search.first)
+            *_, last = variants.with_settings(search, replace(search.settings, shape_prior=prior)).states(search.first)
             scores[f"{atlas}/{prior}"] = scored(last.landmarks, truth)
     return scores
 

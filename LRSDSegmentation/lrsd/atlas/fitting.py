@@ -11,12 +11,11 @@ from lrsd.atlas.lesions import correct_images
 from lrsd.atlas.likelihood import Gaussian
 from lrsd.atlas.matching import Match, correlation
 from lrsd.atlas.model import Atlas, LabelledImage, blend, surroundings
-from lrsd.atlas.placement import REACH_MM, TEMPLATE_PLAN, improved, place_template
 from lrsd.geometry.masks import clean, otsu
-from lrsd.geometry.registration import Plan
+from lrsd.geometry.registration import Plan, register_spline
 from lrsd.geometry.resampling import smooth
-from lrsd.geometry.transforms import Affine, carry_back
-from lrsd.geometry.volume import Volume
+from lrsd.geometry.transforms import Affine, carry_back, chain
+from lrsd.geometry.volume import Grid, Volume
 from lrsd.geometry.warps import Warp, landmark_warp
 from lrsd.settings import Settings
 
@@ -27,11 +26,11 @@ _SURE = 0.9
 """The paper's T_PA."""
 _REGISTRATION_ERROR_MM = 4.0
 _FAINTEST_LESION_HU = 15.0
-_LATER_TEMPLATE_PLAN = Plan((20.0,), iterations=10)
-_EACH_ATLAS_PLANS = (
-    Plan((80.0, 40.0, 20.0), iterations=20),
-    Plan((20.0,), iterations=10),
-)
+_COMPARED_MM = 12.0
+"""How far around the organ a registration looks. Further out, the neighbours' places would count as much as its own."""
+_DECOMPOSED_MM = 20.0
+_WARP_MM = 10.0
+_PLANS = (Plan((80.0, 40.0, 20.0), stiffness=6.0), Plan((20.0,), iterations=10, stiffness=6.0))
 """For the first registration, and for the later ones, which go on from the one before."""
 
 
@@ -61,8 +60,8 @@ def fit_atlas(
         start = warp = landmark_warp(image.grid, landmarks, atlas.landmarks)
     else:
         template, label = atlas.volumes(atlas.overall, level_hu)
-        start = place_template(template, label, image, Affine.between(atlas.landmarks, landmarks))
-        warp = improved(start, template, label, image, TEMPLATE_PLAN)
+        start = Affine.between(landmarks, atlas.landmarks).warp(image.grid)
+        warp = _improved(start, template, image, surroundings(start.pull(label), _COMPARED_MM), _PLANS[0])
 
     match = Match(atlas, image, warp, level_hu)
     cluster = match.ranked(atlas.clusters)[0] if settings.atlas == "lrsd" else None
@@ -91,11 +90,10 @@ def _fit_members(
 
     # There is a warp for each member, or one that carries them all.
     if settings.registration == "each-atlas":
-        first, later = _EACH_ATLAS_PLANS
-        moving = list(zip(images, labels, strict=True))
-        warps = [improved(start, *pair, image, first) for pair in moving]
+        moving, region = images, surroundings(start.pull(mean_label), _COMPARED_MM)
+        warps = [_improved(start, each, image, region, _PLANS[0]) for each in moving]
     else:
-        later, moving, warps = _LATER_TEMPLATE_PLAN, [(mean_image, mean_label)], [match.warp]
+        moving, warps = (mean_image,), [match.warp]
 
     corrected = image
     for _ in range(0 if settings.atlas == "conventional" else _ROUNDS):
@@ -104,20 +102,28 @@ def _fit_members(
         if settings.solver == "column":
             corrected = Match(atlas, image, warp, level_hu).corrected(mean, label)
         else:
-            region, corrected = surroundings(label, REACH_MM), image.with_array(image.array.copy())
+            region, corrected = surroundings(label, _DECOMPOSED_MM), image.with_array(image.array.copy())
             matrix = np.vstack([image.array[region], _carried(images, warps, region)])
             corrected.array[region] = correct_images(matrix, label.array[region], slice(1))[0]
         if settings.registration == "landmarks":
             break
         # A painted-over lesion would end in a false edge at the prior's border, so it is left out instead.
-        lesions = _lesion_zone(image.array - corrected.array, label.array)
-        warps = [improved(warp, *pair, image, later, lesions) for warp, pair in zip(warps, moving, strict=True)]
+        region = surroundings(label, _COMPARED_MM) & ~_lesion_zone(image.array - corrected.array, label.array)
+        warps = [_improved(*pair, image, region, _PLANS[1]) for pair in zip(warps, moving, strict=True)]
 
     warp = _mean_warp(warps)
-    region, prior = surroundings(warp.pull(mean_label), REACH_MM), np.zeros(image.grid.shape, np.float32)
+    region, prior = surroundings(warp.pull(mean_label), _DECOMPOSED_MM), np.zeros(image.grid.shape, np.float32)
     weights = [max(correlation(row, corrected.array[region]), 1e-3) for row in _carried(images, warps, region)]
     prior[region] = np.average(_carried(labels, warps, region), axis=0, weights=weights)
     return image.with_array(prior), corrected, warp
+
+
+def _improved(warp: Warp, moving: Volume, image: Volume, region: np.ndarray, plan: Plan) -> Warp:
+    """`warp`, after one more B-spline registration of the atlas's `moving` image to the scan's voxels in `region`."""
+    step = register_spline(image, warp.pull(moving), region, plan)
+    # Both are smooth, so they are chained on a coarse lattice.
+    lattice = Grid.around(image.grid.corners, _WARP_MM)
+    return chain(step.warp(lattice), warp).on(image.grid)
 
 
 def _carried(volumes: Sequence[Volume], warps: Sequence[Warp], region: np.ndarray) -> np.ndarray:
@@ -147,7 +153,7 @@ def first_mask(patient: PatientAtlas) -> Volume:
     values, prior = values[near], prior[near]
     # A border voxel is part organ and part surroundings, which widens the Gaussian.
     contrast = np.average(np.square(values - tissue.mean), weights=1 - prior + 1e-6) ** 0.5
-    tissue = Gaussian(tissue.mean, float(np.hypot(tissue.deviation, contrast / 3)))
+    tissue = tissue.widened(contrast / 3)
     # Z is each voxel's own marginal likelihood, for which the HU of what is not organ are counted nearby.
     counts, edges = np.histogram(values, 32, weights=1 - prior + 1e-6, density=True)
     other = np.interp(values, (edges[1:] + edges[:-1]) / 2, counts) + 1e-9

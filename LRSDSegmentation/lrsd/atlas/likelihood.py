@@ -49,5 +49,13 @@ class Gaussian:
             tissue = cls(mean, min(max(deviation, _SMALLEST_DEVIATION_HU), start.deviation))
         return tissue
 
+    def widened(self, deviation: float) -> "Gaussian":
+        """With a further, independent spread."""
+        return Gaussian(self.mean, float(np.hypot(self.deviation, deviation)))
+
+    def likeness(self, values: np.ndarray) -> np.ndarray:
+        """The likelihood as a share of its peak."""
+        return np.exp(-0.5 * np.square((values - self.mean) / self.deviation))
+
     def likelihood(self, values: np.ndarray) -> np.ndarray:
-        return np.exp(-0.5 * np.square((values - self.mean) / self.deviation)) / (self.deviation * (2 * np.pi) ** 0.5)
+        return self.likeness(values) / (self.deviation * (2 * np.pi) ** 0.5)

@@ -24,10 +24,14 @@ class Warp:
         """A volume of the other space, seen on this grid."""
         return Volume(volume.at(self.points), self.grid)
 
+    def on(self, grid: Grid) -> "Warp":
+        """The same map for the voxels of a finer grid."""
+        axes = [resample(Volume(axis, self.grid), grid).array for axis in np.moveaxis(self.points, -1, 0)]
+        return Warp(np.stack(axes, axis=-1), grid)
+
 
 def landmark_warp(grid: Grid, here: np.ndarray, there: np.ndarray) -> Warp:
     """The spline that takes the landmarks `here`, in the space of `grid`, to `there`."""
     spline = RBFInterpolator(here[:_ANCHORS], there[:_ANCHORS], kernel="linear", degree=1, smoothing=2.0)
     lattice = Grid.around(grid.corners, _LATTICE_MM)
-    mapped = spline(lattice.points().reshape(-1, 3)).T.reshape(3, *lattice.shape)
-    return Warp(np.stack([resample(Volume(axis, lattice), grid).array for axis in mapped], axis=-1), grid)
+    return Warp(spline(lattice.points().reshape(-1, 3)).reshape(*lattice.shape, 3), lattice).on(grid)

@@ -16,7 +16,7 @@ from lrsd.pipeline.fit import MARGIN_MM
 from lrsd.pipeline.run import Estimate, Located, Run
 from lrsd.predictors.predictor import Subject
 from lrsd.shape.outline import Outline
-from lrsd.shape.search import OUTLINE_POINTS, first_shape, fit_closest_points
+from lrsd.shape.search import OUTLINE_POINTS, first_shape, fit_closest_points, posed_mean
 from lrsd.srdm.fitting import fit_srdm
 
 AtlasImage = Callable[[Subject, Grid], Volume]
@@ -52,7 +52,7 @@ class ByAtlas:
         if placed is not None:
             return ByShapeModel(self.image)(run, located, placed)
         shapes = run.model.shapes
-        atlas = _fit_atlas(run, self.image, shapes.mean + located.coarse.centre, located)
+        atlas = _fit_atlas(run, self.image, posed_mean(shapes, located.coarse.points, run.grid), located)
         outline = Outline.of(first_mask(atlas), OUTLINE_POINTS)
         return Estimate.initial(fit_closest_points(shapes, atlas.landmarks, outline, run.grid), located, atlas)
 

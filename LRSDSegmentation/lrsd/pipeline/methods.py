@@ -35,7 +35,7 @@ def parts_of(settings: Settings) -> Parts:
     registers = settings.registration != "landmarks" and settings.atlas != "none"
     first = initialise.ByAtlas if registers else initialise.ByShapeModel
     if settings.evidence == "profiles":
-        return Parts(initialise=first(Subject.denoised), search=search.by_profiles, refine=refinement.to_shape)
+        return Parts(initialise=first(Subject.denoised), search=search.by_profiles, refine=refinement.by_likelihood)
     return Parts(
         initialise=first(initialise.plain),
         search=search.by_cascade,

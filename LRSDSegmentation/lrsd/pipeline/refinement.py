@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.geometry import mesh
 from lrsd.geometry.masks import fill_holes, main_components
 from lrsd.geometry.resampling import resample, smooth
@@ -20,6 +21,12 @@ _SEEN_VOXELS = 0.9
 """The blur, in voxels of the working grid, at which the classifiers have seen the image."""
 _FAINT_SHARE = 0.1
 """A contrast under this share of the window is too faint to move the border."""
+_PARTIAL_VOLUME = 0.04
+"""Eq. 6 is widened by this share of the window."""
+_GROWTH = 12.0
+"""The logits that a voxel beside the shape gains at most by Eq. 6."""
+_NEAR_SHARE = 0.15
+"""The gain fades where less of a voxel's neighbourhood than this is in the shape: from about 4 mm outside it."""
 _LOGIT_UNIT = MAX_LOGIT / 2
 
 
@@ -35,6 +42,29 @@ def to_shape(run: Run, estimate: Estimate) -> Border:
     organ = Prediction.of_shape(landmarks, run.grid, spacing, predicted.level_hu, logit=MAX_LOGIT).organ
     drawn = Prediction(_cleaned(organ, landmarks), resample(predicted.lesion, organ.grid), predicted.level_hu)
     return Border(drawn, predicted, follows_prediction=False)
+
+
+def by_likelihood(run: Run, estimate: Estimate) -> Border:
+    """The surface through the landmarks, grown by about a millimetre of tissue that Eq. 6 calls organ.
+
+    Triangles cut across edges and curves. Where the surroundings look like the organ too, the shape stands.
+    """
+    border = to_shape(run, estimate)
+    logits = border.solid.organ
+    image, inside = resample(run.subject.windowed, logits.grid), logits.array > 0
+    if not inside.any():
+        return border
+
+    def blurred(values: np.ndarray, sigma_mm: float) -> np.ndarray:
+        return smooth(logits.with_array(values), sigma_mm).array
+
+    tissue = Gaussian.of(image.array[inside][::20]).widened(_PARTIAL_VOLUME * np.ptp(run.model.organ.window))
+    likeness = tissue.likeness(blurred(image.array, 1.0))
+    alike_around = blurred(likeness * ~inside, 6.0) / (blurred(~inside, 6.0) + 1e-3)
+    near = np.minimum(blurred(inside, 4.0) / _NEAR_SHARE, 1)
+    grown = logits.array + _GROWTH * near * blurred(likeness, 1.5) * np.square(1 - alike_around)
+    organ = _cleaned(logits.with_array(np.minimum(grown, MAX_LOGIT)), estimate.landmarks)
+    return replace(border, solid=replace(border.solid, organ=organ))
 
 
 def solid(predicted: Prediction, landmarks: np.ndarray) -> Prediction:

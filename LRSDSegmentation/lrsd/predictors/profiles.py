@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import softmax
 
+from lrsd.atlas.likelihood import Gaussian
 from lrsd.geometry.denoising import denoise
 from lrsd.geometry.example import Example
 from lrsd.geometry.mesh import diffuse, icosphere, normals
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Volume
+from lrsd.organs import Organ
 from lrsd.predictors.predictor import Guides, Subject
 from lrsd.solvers.statistics import patient_shares
 
+_PYRAMID_MM = (4.5, 2.2, 1.5)
+_FINEST = 0.6
+"""No level's voxels are under this share of the training scans'."""
 _SAMPLES = 9
 """On either side of the landmark: Table 3's k'."""
 _POSITIONS = 6
@@ -25,8 +31,17 @@ _STEP_VOXELS = 2 / 3
 """Our pyramid is coarser than the paper's, and profiles of whole voxels would reach into other organs."""
 _FLAT_HU = 1.0
 """Added to a profile's total change. More would make even tissue a cheap match, and draw the surface inwards."""
-_COST_OF_A_STEP = 0.04
-_SHRINKAGE = 0.1
+_COST_OF_A_STEP = 0.02
+_POOLING = 1.8
+"""Rounds of smoothing over the surface, for each millimetre of a step."""
+_TEMPERATURE = 0.1
+"""The difference in cost that makes a position e times less likely."""
+_TISSUE_WEIGHT = 0.7
+_TISSUE_SAMPLES = 3
+_COST_OF_FAT = 0.15
+_PARTIAL_VOLUME = 0.15
+"""Eq. 6 is widened by this share of the window, since a border voxel is part organ and part surroundings."""
+_SHRINKAGE = 0.04
 _MARGIN_MM = 50.0
 
 
@@ -41,8 +56,9 @@ class NormalLogits:
 
     @property
     def targets(self) -> np.ndarray:
-        """The likeliest position for each landmark."""
-        return self.landmarks + self.offsets_mm[self.logits.argmax(axis=1), None] * normals(self.landmarks)
+        """The expected position for each landmark. Unlike the likeliest, it may lie between two samples."""
+        offsets = softmax(self.logits, axis=1) @ self.offsets_mm
+        return self.landmarks + offsets[:, None] * normals(self.landmarks)
 
 
 @dataclass(frozen=True)
@@ -62,12 +78,23 @@ class Profiles:
         """How well the denoised scan matches each landmark's profile, at each position along its normal."""
         assert guides.previous is not None and guides.landmarks is not None
         image = subject.denoised(Grid.around(guides.previous.points, self.step_mm / _STEP_VOXELS, _MARGIN_MM))
-        candidates = _profiles(image, guides.landmarks, self.step_mm, _POSITIONS)
-        whitened = (candidates - self.means[:, None]) @ self.whitening[_patches()].astype(np.float32)
+        lines = _lines(image, guides.landmarks, self.step_mm, _POSITIONS)
+        whitened = (_profiles(lines) - self.means[:, None]) @ self._whitening_by_landmark
+        costs = np.log1p(np.square(whitened).sum(axis=2)) - _TISSUE_WEIGHT * _tissue_ends(lines, subject.organ.window)
+        costs += _COST_OF_FAT * _fat_within(lines, subject.organ)
         steps = np.arange(-_POSITIONS, _POSITIONS + 1)
         # Neighbours pool their costs, as one profile alone is easily misled.
-        costs = diffuse(np.log1p(np.square(whitened).sum(axis=2)), 5) + _COST_OF_A_STEP * np.abs(steps)
-        return NormalLogits(guides.landmarks, self.step_mm * steps, -costs)
+        costs = diffuse(costs, round(_POOLING * self.step_mm)) + _COST_OF_A_STEP * np.abs(steps)
+        return NormalLogits(guides.landmarks, self.step_mm * steps, -costs / _TEMPERATURE)
+
+    @cached_property
+    def _whitening_by_landmark(self) -> np.ndarray:
+        return self.whitening.astype(np.float32)[_patches()]
+
+
+def pyramid_mm(resolution: float) -> list[float]:
+    """The voxel size at each level, for training scans with voxels of `resolution` mm."""
+    return [max(spacing, _FINEST * resolution) for spacing in _PYRAMID_MM]
 
 
 def train_profiles(examples: Iterable[Example], spacings: Sequence[float]) -> tuple[Profiles, ...]:
@@ -83,16 +110,41 @@ def train_profiles(examples: Iterable[Example], spacings: Sequence[float]) -> tu
 
 def _of_example(example: Example, spacing: float) -> np.ndarray:
     grid = Grid.around(example.landmarks, spacing, _SAMPLES * spacing)
-    return _profiles(denoise(resample(example.image, grid)), example.landmarks, _STEP_VOXELS * spacing, 0)[:, 0]
+    image = denoise(resample(example.image, grid))
+    return _profiles(_lines(image, example.landmarks, _STEP_VOXELS * spacing, 0))[:, 0]
 
 
-def _profiles(image: Volume, landmarks: np.ndarray, step_mm: float, positions: int) -> np.ndarray:
-    """`[2562, 2 positions + 1, 19]`: the normalised profile about each position along each normal."""
+def _lines(image: Volume, landmarks: np.ndarray, step_mm: float, positions: int) -> np.ndarray:
+    """The HU along each normal, from the inside out, far enough for a profile at `positions` on either side."""
     reach = _SAMPLES + positions
     along = step_mm * (np.arange(-reach, reach + 2) - 0.5)
-    gradients = np.diff(image.at(landmarks[:, None] + along[:, None] * normals(landmarks)[:, None]))
-    windows = sliding_window_view(gradients, _LENGTH, axis=1)
+    return image.at(landmarks[:, None] + along[:, None] * normals(landmarks)[:, None])
+
+
+def _profiles(lines: np.ndarray) -> np.ndarray:
+    """`[2562, positions, 19]`: the normalised gradient profile about each position."""
+    windows = sliding_window_view(np.diff(lines), _LENGTH, axis=1)
     return windows / (np.abs(windows).sum(axis=2, keepdims=True) + _FLAT_HU)
+
+
+def _tissue_ends(lines: np.ndarray, window: tuple[float, float]) -> np.ndarray:
+    """`[2562, positions]`, from -1 to 1: how far the likelihood of Eq. 6 falls across each position.
+
+    A normalised profile cannot tell the organ's own edge from a neighbour's edge of the same form.
+    """
+    tissue = Gaussian.of(lines[::4, : _SAMPLES + 1]).widened(_PARTIAL_VOLUME * np.ptp(window))
+    unused = _SAMPLES + 1 - _TISSUE_SAMPLES
+    likeness = sliding_window_view(tissue.likeness(lines[:, unused:-unused]), _TISSUE_SAMPLES, axis=1).mean(axis=2)
+    return likeness[:, :-_TISSUE_SAMPLES] - likeness[:, _TISSUE_SAMPLES:]
+
+
+def _fat_within(lines: np.ndarray, organ: Organ) -> np.ndarray:
+    """`[2562, positions]`: how many samples inside each position are far darker than a solid organ or its lesions.
+
+    In even fat all positions match alike, so nothing else would draw a surface back that has strayed there.
+    """
+    darkest_hu = -np.inf if organ.holds_air else (organ.window[0] + organ.healthy_hu[0]) / 2
+    return np.cumsum(lines[:, _SAMPLES : -_SAMPLES - 1] < darkest_hu, axis=1)
 
 
 def _summary(step_mm: float, samples: np.ndarray, shares: np.ndarray) -> Profiles:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lrsd.geometry.transforms import Affine
+
 
 @dataclass(frozen=True)
 class Pose:
@@ -31,6 +33,18 @@ def similarity(source: np.ndarray, target: np.ndarray, weights: np.ndarray | Non
     rotation = (left * signs) @ right
     scale = float(strengths @ signs / (share @ np.square(centred).sum(axis=1)))
     return Pose(rotation, scale, target_centre - scale * rotation @ source_centre)
+
+
+def matching_moments(source: np.ndarray, target: np.ndarray) -> Affine:
+    """The map that gives `source` the centre and second moments of `target`, with no more rotation than that takes."""
+
+    def power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+        values, vectors = np.linalg.eigh(matrix)
+        return (vectors * np.maximum(values, 1e-6) ** exponent) @ vectors.T
+
+    own, wanted = np.cov(source.T), np.cov(target.T)
+    stretch = power(own, -0.5) @ power(power(own, 0.5) @ wanted @ power(own, 0.5), 0.5) @ power(own, -0.5)
+    return Affine(stretch, target.mean(axis=0) - stretch @ source.mean(axis=0))
 
 
 def align_shapes(shapes: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:

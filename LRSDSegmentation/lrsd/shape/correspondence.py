@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from lrsd.geometry import mesh
-from lrsd.shape.alignment import align_shapes
+from lrsd.shape.alignment import align_shapes, matching_moments
 from lrsd.shape.outline import Outline
 
 OUTLINE_POINTS = 4000
@@ -43,15 +43,7 @@ def refit(estimate: np.ndarray, outline: Outline) -> np.ndarray:
 
 
 def _stretched(template: np.ndarray, outline: Outline) -> np.ndarray:
-    """The template with the outline's centre and second moments, and no more rotation than that takes."""
-
-    def power(matrix: np.ndarray, exponent: float) -> np.ndarray:
-        values, vectors = np.linalg.eigh(matrix)
-        return (vectors * values**exponent) @ vectors.T
-
-    own, wanted = np.cov(template.T), np.cov(outline.points.T)
-    stretch = power(own, -0.5) @ power(power(own, 0.5) @ wanted @ power(own, 0.5), 0.5) @ power(own, -0.5)
-    return (template - template.mean(axis=0)) @ stretch + outline.points.mean(axis=0)
+    return matching_moments(template, outline.points).apply(template)
 
 
 def _fit_closest_points(rest: np.ndarray, outline: Outline, stiffness: np.ndarray) -> np.ndarray:

@@ -14,8 +14,9 @@ from lrsd.solvers.spcp import decompose, default_weights
 from lrsd.solvers.statistics import project
 
 SPARSE_FACTOR = 1.8
-DENSE_FACTOR = 50.0
-"""Table 3's multiples of lambda_0 and gamma_0."""
+"""Table 3's multiple of lambda_0."""
+_ADMM_FACTORS = ((SPARSE_FACTOR, 1.0), (2.5, 5.0), (4.0, 50.0))
+"""The multiples of lambda_0 and gamma_0 at each level. The prior is firm at first, and keeps thin lobes at last."""
 _RIDGE = 8.0
 """Neighbouring landmarks err together: this counts the 7686 coordinates as about a hundred measurements."""
 _POSE_RIDGE = 1e-3
@@ -58,7 +59,7 @@ def refine(
     refined, sparse = mean + fit.low_rank + _carried_on(fit.dense, weights), fit.sparse
     if settings.shape_prior != "lrsd" or settings.solver == "admm":
         completed = refined + weights[:, None] * (shape - refined)
-        refined, sparse = _by_repository(completed, shapes.columns(group), settings)
+        refined, sparse = _by_repository(completed, shapes.columns(group), level, settings)
     return Refined(pose.apply(refined), np.linalg.norm(sparse, axis=1) * pose.scale * weights)
 
 
@@ -84,7 +85,9 @@ def _carried_on(detail: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return filled
 
 
-def _by_repository(shape: np.ndarray, columns: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def _by_repository(
+    shape: np.ndarray, columns: np.ndarray, level: int, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
     """The refined shape and its gross errors, by a prior that works on the training shapes themselves."""
     mean = columns.mean(axis=0)
     sample, samples = (shape - mean).ravel(), (columns - mean).reshape(len(columns), -1)
@@ -95,8 +98,9 @@ def _by_repository(shape: np.ndarray, columns: np.ndarray, settings: Settings) -
         refined, sparse = code.coefficients @ samples, code.sparse
     else:
         matrix = np.vstack([samples, sample], dtype=np.float32)
-        sparse_weight, dense_weight = default_weights(matrix.shape)
-        dense_weight *= DENSE_FACTOR if settings.shape_prior == "lrsd" else np.inf
-        parts = decompose(matrix, SPARSE_FACTOR * sparse_weight, dense_weight, tolerance=1e-4)
+        sparse_weight, dense_weight = np.multiply(default_weights(matrix.shape), _ADMM_FACTORS[level]).tolist()
+        parts = decompose(
+            matrix, sparse_weight, dense_weight if settings.shape_prior == "lrsd" else np.inf, tolerance=1e-3
+        )
         refined, sparse = parts.low_rank[-1], parts.sparse[-1]
     return mean + refined.reshape(shape.shape), sparse.reshape(shape.shape)

@@ -3,18 +3,34 @@
 import numpy as np
 
 from lrsd.geometry import mesh
+from lrsd.geometry.transforms import Affine
 from lrsd.geometry.volume import Grid
 from lrsd.settings import DEFAULT, Settings
+from lrsd.shape.alignment import matching_moments
 from lrsd.shape.outline import Outline
 from lrsd.shape.priors import Refined, refine
 from lrsd.shape.repository import ShapeModel
 
 OUTLINE_POINTS = 3000
+_LEAST_SEEN = 0.3
+"""A smaller share of an organ says little about its extent."""
 _COARSE_LANDMARKS = 642
 _FIRST_MODES = 30
 _STRETCH_SD = 0.08
 _MISFIT_MM = np.geomspace(120, 25, 10)
 """What a match is trusted to, round by round. Matches err together, so this is far above their distance."""
+
+
+def posed_mean(shapes: ShapeModel, inside: np.ndarray, scan: Grid) -> np.ndarray:
+    """The mean shape with the centre and extent of the points `inside` an organ, as far as the scan shows both."""
+    grid = Grid.around(shapes.mean, np.ptp(shapes.mean) / 32)
+    solid = grid.points(np.argwhere(mesh.rasterise(shapes.mean, grid).array))
+    pose = Affine(np.eye(3), inside.mean(axis=0) - solid.mean(axis=0))
+    for _ in range(3):
+        seen = scan.contains(pose.apply(solid))
+        if seen.mean() > _LEAST_SEEN:
+            pose = matching_moments(solid[seen], inside)
+    return pose.apply(shapes.mean)
 
 
 def first_shape(shapes: ShapeModel, outline: Outline, centre: np.ndarray, scan: Grid) -> np.ndarray:

@@ -16,8 +16,7 @@ from lrsd.geometry.example import Example
 from lrsd.model.card import new_card
 from lrsd.model.model import Model
 from lrsd.organs import Organ
-from lrsd.predictors.profiles import train_profiles
-from lrsd.predictors.stages import LEVELS
+from lrsd.predictors.profiles import pyramid_mm, train_profiles
 from lrsd.runtime.progress import Progress, part, silent
 from lrsd.shape.repository import train_shapes
 from lrsd.srdm.training import train_srdm
@@ -74,7 +73,7 @@ def train_model(
             rounds=rounds,
         )
         progress("Learning the gradient profiles", 0.26)
-        spacings = [level.at(resolution).spacing for level in LEVELS]
+        spacings = pyramid_mm(resolution)
         profiles = train_profiles(examples(spacings[-1]), spacings)
 
         name = f"{organ.name}, {count} scans"

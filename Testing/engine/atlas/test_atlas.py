@@ -115,7 +115,7 @@ def test_one_registration_carries_each_kind_of_atlas_to_the_organ(atlas, kind):
 
 @pytest.mark.parametrize("population_only", [False, True])
 def test_the_paper_preset_registers_each_atlas(atlas, population_only, monkeypatch):
-    monkeypatch.setattr(fitting, "_EACH_ATLAS_PLANS", (Plan((40.0,), 60), Plan((40.0,), 5)))
+    monkeypatch.setattr(fitting, "_PLANS", (Plan((40.0,), 20), Plan((40.0,), 5)))
     monkeypatch.setattr(fitting, "_MOST_ATLASES", 3)
     patient = fit_atlas(atlas.population() if population_only else atlas, SICK.image, LOCATED, PAPER, level_hu=ORGAN_HU)
     assert jaccard(first_mask(patient), SICK) > 0.88

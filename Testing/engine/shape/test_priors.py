@@ -6,14 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from lrsd.geometry.mesh import normals
+from lrsd.geometry.mesh import normals, rasterise
+from lrsd.geometry.volume import Grid
 from lrsd.organs import LIVER
 from lrsd.predictors.prediction import Prediction
 from lrsd.predictors.predictor import Guides, Subject
-from lrsd.predictors.profiles import train_profiles
+from lrsd.predictors.profiles import NormalLogits, train_profiles
 from lrsd.settings import DEFAULT, Settings
 from lrsd.shape.priors import refine
 from lrsd.shape.repository import train_shapes
+from lrsd.shape.search import posed_mean
 from support.population import SPHERE, bump, example, examples, shape
 
 ADMM = Settings(solver="admm")
@@ -92,10 +94,48 @@ def test_a_few_shapes_make_a_working_model(count, chosen):
     assert errors(refine(trained(count), shape(0), 2, chosen), shape(0)).mean() < 2
 
 
+def test_the_frobenius_term_takes_dense_noise_out_at_the_first_level(shapes):
+    noisy = shape(100) + np.random.default_rng(0).normal(0, 1.5, SPHERE.shape)
+    with_term, without = (
+        errors(refine(shapes, noisy, 0, chosen), shape(100)).mean() for chosen in (ADMM, BASELINES[0])
+    )
+    assert with_term < 0.7 * without
+
+
+@pytest.mark.parametrize(("seen_share", "most_mm"), [(1.0, 0.7), (0.8, 5.0)])
+def test_the_mean_shape_takes_an_organs_centre_and_extent_also_where_the_scan_cuts_it(shapes, seen_share, most_mm):
+    organ = shapes.mean * (1.25, 0.85, 1.0) + (40, -300, 900)
+    whole = Grid.around(organ, 3.0, 9.0)
+    scan = whole.cropped((slice(0, int(seen_share * whole.shape[0])), *(slice(0, size) for size in whole.shape[1:])))
+    posed = posed_mean(shapes, scan.points(np.argwhere(rasterise(organ, scan).array)), scan)
+    assert np.linalg.norm(posed - organ, axis=1).mean() < most_mm
+
+
+@pytest.fixture(scope="module")
+def profiles():
+    return train_profiles(examples(6), [4.0])[0]
+
+
+def moves(profiles, image, truth, off_mm):
+    """How far outside the true border the targets lie, for landmarks that are `off_mm` outside it."""
+    located = Prediction.of_shape(truth, image.grid, 6.0, 50.0, logit=4.0)
+    targets = profiles.predict(Subject(LIVER, image, image), Guides(located, truth + off_mm * SPHERE)).targets
+    return np.sum((targets - truth) * normals(truth), axis=1)
+
+
 @pytest.mark.parametrize("off_mm", [-8.0, 8.0])
-def test_profiles_draw_landmarks_to_the_border_from_either_side(off_mm):
-    profiles, new = train_profiles(examples(6), [4.0, 3.0]), example(100, level_hu=50.0)
-    located = Prediction.of_shape(new.landmarks, new.image.grid, 6.0, 50.0, logit=4.0)
-    guides = Guides(located, new.landmarks + off_mm * SPHERE)
-    targets = profiles[0].predict(Subject(LIVER, new.image, new.image), guides).targets
-    assert np.abs(np.sum((targets - new.landmarks) * normals(new.landmarks), axis=1)).mean() < 1
+def test_profiles_draw_landmarks_to_the_border_from_either_side(profiles, off_mm):
+    new = example(100, level_hu=50.0)
+    assert np.abs(moves(profiles, new.image, new.landmarks, off_mm)).mean() < 1
+
+
+def test_two_equally_likely_positions_put_the_target_between_them():
+    logits = np.tile([-50.0, 0.0, 0.0], (len(SPHERE), 1))
+    targets = NormalLogits(40 * SPHERE, np.array([-2.0, 0.0, 2.0]), logits).targets
+    np.testing.assert_allclose(np.linalg.norm(targets, axis=1), 41, atol=0.01)
+
+
+def test_a_surface_that_is_lost_in_even_fat_is_drawn_back(profiles):
+    new = example(100)
+    fat = new.image.with_array(np.full_like(new.image.array, -100))
+    assert moves(profiles, fat, new.landmarks, 0.0).max() < -10

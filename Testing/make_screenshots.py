@@ -20,10 +20,12 @@ def walk_through(clinician, window):
         clinician.wait()
         window.picture(clinician.widget.parent).quantize(256).save(FOLDER / f"{name}.png", optimize=True)
 
-    clinician.load(synthetic_patient(load_models("liver")).scan, "Synthetic patient")
+    patient = synthetic_patient(load_models("liver"))
+    clinician.load(patient.scan, "Synthetic patient")
     clinician.ui.stepsSection.collapsed = False
     clinician.press("initialiseButton")
     clinician.press("stepButton")
+    window.views[0].logic.SetSliceOffset(patient.scan.grid.points(np.argwhere(patient.tumour.array).mean(axis=0))[2])
     save("steps")
 
     clinician.press("endButton")

@@ -27,9 +27,13 @@ from slicer_host.clinician import Clinician
 
 @contextmanager
 def timed(clinician, action):
-    start, own = time.perf_counter(), time.process_time()
+    def clocks():
+        worker = sum(sum(each.cpu_times()[:2]) for each in clinician.workers())
+        return np.array([time.perf_counter(), time.process_time(), worker])
+
+    start = clocks()
     yield
-    print(f"| {action} | {time.perf_counter() - start:.2f} | {time.process_time() - own:.2f} |", flush=True)
+    print("| {} | {:.2f} | {:.2f} | {:.2f} |".format(action, *clocks() - start), flush=True)
     for name in ("segment", "steps", "inspect", "correct", "review"):
         label = getattr(clinician.ui, f"{name}Message")
         assert "#fbd5d5" not in label.styleSheet or not label.text, label.text
@@ -40,10 +44,14 @@ def time_actions(clinician, folder):
         with timed(clinician, action):
             clinician.press(button, *paths)
 
-    print("| Action | Seconds | CPU seconds in the application |\n|---|---|---|")
+    print("| Action | Seconds | CPU seconds in the application | In the worker |\n|---|---|---|---|")
     clinician.ui.stepsSection.collapsed = False
     press("Initialise only, worker starting", "initialiseButton")
     press("Step", "stepButton")
+    landmarks = clinician.session.run.step.landmarks[0]
+    clinician.press("pinButton")
+    with timed(clinician, "Pin a point"):
+        clinician.click_at(landmarks[landmarks[:, 1].argmin()] + (0, 5, 0))
     press("Run level", "levelButton")
     press("Segment, worker warm", "segmentButton")
     with timed(clinician, "Threshold"):

@@ -240,7 +240,10 @@ def test_both_lungs_are_two_segments_that_can_be_corrected(clinician):
 def test_srdm_needs_no_package_and_gives_a_full_result(clinician, patient):
     clinician.load(patient.scan)
     clinician.choose("methodChoice", "SRDM")
-    clinician.press("segmentButton")
+    clinician.ui.stepsSection.collapsed = False
+    clinician.press("initialiseButton")
+    assert clinician.named("Contour") and not clinician.ui.showingChoice.visible, "it has no atlas to show"
+    clinician.press("stepButton")
     assert not clinician.user.installs
     assert clinician.case.fits[0].settings.method == "srdm"
     assert jaccard(clinician.segment_array("liver"), patient.labels.array > 0) > 0.75

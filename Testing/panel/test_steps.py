@@ -62,6 +62,13 @@ def test_the_parts_lie_side_by_side_and_the_users_views_come_back(views, clinici
     assert low_rank[0] > scan[0] + 20 and sparse[2] > sparse[0] + 100, "the tumour has gone into the sparse part"
     assert clinician.named("Low-rank part (computed)").GetDisplayNode().GetWindow() == 300
 
+    for view in views:
+        view.resize((200, 300))
+    clinician.wait()
+    assert all(0 < view.pixel(point)[0] < 200 for view in views for point in mesh(clinician)[:162])
+    for view in views:
+        view.resize((300, 300))
+
     clinician.press("stepButton")
     errors = vtk_to_numpy(clinician.named("Contour").GetPolyData().GetPointData().GetScalars())
     assert errors.max() > 0.5 and f"up to {errors.max():.1f} mm" in clinician.ui.grossErrorLabel.text

@@ -144,7 +144,7 @@ def _describe(run: Run) -> str:
 
 
 def _describeClusters(started: messages.Started) -> str:
-    text = _("{organ}: cluster {cluster.number} of {cluster.count}, with {cluster.share:.0%} of the model's patients.")
+    text = _("{organ}: cluster {cluster.number} of {cluster.count}, {cluster.share:.0%} of the patients.")
     pairs = zip(started.organs, started.atlases, strict=True)
     return "\n".join(text.format(organ=organ.title, cluster=atlas.cluster) for organ, atlas in pairs)
 

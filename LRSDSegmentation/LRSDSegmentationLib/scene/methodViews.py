@@ -93,7 +93,7 @@ class MethodViews:
     def _sideBySide(self, volumes: tuple[slicer.vtkMRMLNode, ...], captions: tuple[str, str]) -> BorrowedViews:
         if self._borrowed is None:
             layout = slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalView
-            self._borrowed, self._seen = BorrowedViews(layout, _VIEWS, self._afterMove.request), [[]] * len(_VIEWS)
+            self._borrowed = BorrowedViews(layout, _VIEWS, self._afterMove.request)
             self._pixels, left = (), self._borrowed.nodes[0]
             centre(left, (self._box.min(axis=0) + self._box.max(axis=0)) / 2)
             self._follow()
@@ -119,7 +119,7 @@ class MethodViews:
         nodes = self._borrowed.nodes
         # The views get their new size some time after the change of layout.
         if (pixels := nodes[0].GetDimensions()[:2]) != self._pixels:
-            self._pixels = pixels
+            self._pixels, self._seen = pixels, [[]] * len(nodes)
             zoom(nodes[0], np.ptp(self._box, axis=0).max() / min(pixels))
         if leader := next((node for node, seen in zip(nodes, self._seen, strict=True) if pose(node) != seen), None):
             for node in nodes:

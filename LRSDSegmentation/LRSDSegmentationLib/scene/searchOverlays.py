@@ -15,7 +15,8 @@ from LRSDSegmentationLib.scene.geometry import fillVolumeNode, flipped, polyData
 from LRSDSegmentationLib.scene.nodes import addScratchNode, removeNode, setParent
 from LRSDSegmentationLib.scene.overlays import ForegroundOverlay, Overlay, Parent, differenceColours, outline
 
-_NEAR_ORGAN_MM = 25.0
+_NEAR_ORGAN_MM, _FAR = 15.0, 0.02
+"""An atlas that is blurred by the first falls to the second about 30 mm from the organ."""
 
 
 class Contour(Overlay):
@@ -66,7 +67,7 @@ class Atlas(ForegroundOverlay):
 
 
 class AtlasImage(Overlay):
-    """A volume for a slice view's background. `part` is one for each organ, and `fill` lies beyond them."""
+    """A volume for a slice view's background. `parts` has one for each organ, and `fill` lies beyond them."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -83,11 +84,8 @@ class AtlasImage(Overlay):
 
 
 def _joined(parts: Sequence[Volume], atlases: Sequence[FittedAtlas], fill: float) -> Volume:
-    """Where two organs' boxes overlap, each voxel is that of the nearer organ."""
-    if len(parts) == 1:
-        return parts[0]
+    """Each voxel is that of the nearer organ. Far from the organs an atlas knows nothing, so they fade to `fill`."""
     grid = Grid.around(np.vstack([part.grid.corners for part in parts]), parts[0].grid.spacing)
-    nearness = [resample(smooth(each.prior, _NEAR_ORGAN_MM), grid, fill=-1.0).array for each in atlases]
-    return Volume(
-        np.choose(np.argmax(nearness, axis=0), [resample(part, grid, fill=fill).array for part in parts]), grid
-    )
+    nearness = np.array([resample(smooth(each.prior, _NEAR_ORGAN_MM), grid, fill=0.0).array for each in atlases])
+    values = np.choose(nearness.argmax(axis=0), [resample(part, grid, fill=fill).array for part in parts])
+    return Volume(fill + (values - fill) * np.clip(nearness.max(axis=0) / _FAR - 1, 0, 1), grid)

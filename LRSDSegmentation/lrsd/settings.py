@@ -20,7 +20,8 @@ class Settings:
     """Eq. 4 for the new column against a fixed basis, or for the whole matrix by Algorithm 1."""
     atlas: Literal["lrsd", "unclustered", "conventional", "none"] = "lrsd"
     shape_prior: Literal["lrsd", "lrsd-without-noise", "pca", "ssc", "none"] = "lrsd"
-    deformation_prior: Literal["srdm", "sdm", "ffd"] = "srdm"
+    deformation_prior: Literal["srdm", "srdm-published", "sdm", "sdm-published", "ffd"] = "srdm"
+    """A prior acts between the registration's rounds or, as published, once on its result. "ffd" is none."""
     iterations: int = 4
     """Search iterations at each level."""
 

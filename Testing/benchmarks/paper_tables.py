@@ -10,10 +10,9 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import paper_experiments as experiments
+from paired import figures
 from paper_variants import AS_IT_IS, TUMOURS
-from scipy.stats import ttest_rel
 
 from lrsd.api import models_for
 from lrsd.datasets.finding import find_cases
@@ -68,14 +67,6 @@ def scan_scores(case, change, file, cache):
 
     key = key_of(engine_hash(), Path(experiments.__file__).read_bytes(), model.hash, case.key(), change)
     return remembered(cache / "variants" / key, dict[str, Scores], compute)
-
-
-def figures(values, last):
-    """The mean and standard deviation, and the p of a paired t-test against `last`."""
-    if not np.isfinite([values, last]).all():
-        return [f"{np.mean(values):.2f}", ""]
-    p = f"{ttest_rel(values, last).pvalue:.2g}" if np.ptp(np.subtract(values, last)) else ""
-    return [f"{np.mean(values):.2f} ± {np.std(values, ddof=1):.2f}", p]
 
 
 def comparison(cases, rows):

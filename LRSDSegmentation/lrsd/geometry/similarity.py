@@ -10,16 +10,28 @@ from lrsd.geometry.volume import Volume
 Metric = Literal["correlation", "information"]
 
 _BINS = 32
-_PARZEN_WINDOW = ndimage.gaussian_filter1d(np.eye(_BINS), 0.8, mode="reflect")
+_PATCH_BINS = (24, 12)
+"""For the fixed and the moving image. A patch has only a few hundred points to fill them."""
+_PATCH_SHARE = 0.8
+"""The rest goes to the whole region's information, which knows the organ's tissue where a patch has yet to reach it."""
+_PARZEN_BINS = 0.8
 _TINY = 1e-9
 
 
 class Similarity:
-    """The similarity of `values` and a `moving` image, as a function of where that image is read."""
+    """The similarity of `values` and a `moving` image, as a function of where that image is read.
 
-    def __init__(self, values: np.ndarray, moving: Volume, metric: Metric) -> None:
-        self._array, self._grid = np.pad(_in_bins(moving.array), (0, 1), mode="edge"), moving.grid
-        self._measure = (_Correlation if metric == "correlation" else _MutualInformation)(_in_bins(values))
+    With `patches`, a number for each value, mutual information is regional: each patch has its own joint histogram.
+    """
+
+    def __init__(self, values: np.ndarray, moving: Volume, metric: Metric, patches: np.ndarray | None = None) -> None:
+        rows, columns = (_BINS, _BINS) if patches is None else _PATCH_BINS
+        self._array, self._grid = np.pad(_in_bins(moving.array, columns), (0, 1), mode="edge"), moving.grid
+        self._measure = (
+            _Correlation(_in_bins(values, rows))
+            if metric == "correlation"
+            else _MutualInformation(_in_bins(values, rows), 0 if patches is None else patches, rows, columns)
+        )
 
     def __call__(self, points: np.ndarray) -> tuple[float, np.ndarray]:
         """The similarity with the moving image read at `[3, n]` points, and its gradient by those points."""
@@ -42,32 +54,39 @@ class _Correlation:
 
 
 class _MutualInformation:
-    """Studholme's normalised mutual information, (H(F) + H(M)) / H(F, M), from a smoothed joint histogram."""
-
-    def __init__(self, fixed: np.ndarray) -> None:
-        self._rows = _BINS * np.rint(fixed).astype(np.intp)
+    def __init__(self, fixed: np.ndarray, patches: np.ndarray | int, rows: int, columns: int) -> None:
+        self._shape = (int(np.max(patches)) + 1, rows, columns)
+        self._rows = columns * (rows * patches + np.rint(fixed).astype(np.intp))
+        self._window = ndimage.gaussian_filter1d(np.eye(columns), _PARZEN_BINS, mode="reflect")
 
     def __call__(self, moving: np.ndarray) -> tuple[float, np.ndarray]:
-        below = np.minimum(moving.astype(np.intp), _BINS - 2)
+        below, size = np.minimum(moving.astype(np.intp), len(self._window) - 2), int(np.prod(self._shape))
         cells = self._rows + below
-        # Each sample is shared between two neighbouring bins, which makes the histogram differentiable.
-        upper = np.bincount(cells, moving - below, _BINS**2)
-        counts = np.bincount(cells, minlength=_BINS**2) - upper + np.roll(upper, 1)
-        joint = counts.reshape(_BINS, _BINS) @ _PARZEN_WINDOW / len(moving) + _TINY
-        of_fixed, of_moving = joint.sum(axis=1), joint.sum(axis=0)
-        entropy = _entropy(joint)
-        information = (_entropy(of_fixed) + _entropy(of_moving)) / entropy
-        by_count = (information * np.log(joint) - np.log(of_moving)) @ _PARZEN_WINDOW.T / (entropy * len(moving))
+        # Each point is shared between two neighbouring bins, which makes the histogram differentiable.
+        upper = np.bincount(cells, moving - below, size)
+        counts = np.bincount(cells, minlength=size) - upper + np.roll(upper, 1)
+        joint = (counts.reshape(-1, len(self._window)) @ self._window).reshape(self._shape) / len(moving) + _TINY
+        information, by_share = _normalised_information(joint)
+        if len(joint) > 1:
+            overall, overall_by_share = _normalised_information(joint.sum(axis=0, keepdims=True))
+            information += (1 - _PATCH_SHARE) * (overall - information)
+            by_share += (1 - _PATCH_SHARE) * (overall_by_share - by_share)
+        by_count = by_share.reshape(-1, len(self._window)) @ self._window.T / len(moving)
         return information, np.diff(by_count.ravel()).astype(np.float32)[cells]
 
 
-def _entropy(shares: np.ndarray) -> float:
-    return float(-np.sum(shares * np.log(shares)))
+def _normalised_information(joint: np.ndarray) -> tuple[float, np.ndarray]:
+    """Studholme's (H(F) + H(M)) / H(F, M), each entropy given the patch, of `[patch, F, M]` shares; and its slope."""
+    given = joint / joint.sum(axis=(1, 2), keepdims=True)
+    of_both, of_fixed, of_moving = (-np.log(given.sum(axis=axis, keepdims=True)) for axis in ((), 2, 1))
+    entropy = np.sum(joint * of_both)
+    information = float(np.sum(joint * (of_fixed + of_moving)) / entropy)
+    return information, (of_moving - information * of_both) / entropy
 
 
-def _in_bins(values: np.ndarray) -> np.ndarray:
+def _in_bins(values: np.ndarray, count: int) -> np.ndarray:
     values = values.astype(np.float32)
-    return (values - values.min()) * np.float32((_BINS - 1) / (np.ptp(values) + _TINY))
+    return (values - values.min()) * np.float32((count - 1) / (np.ptp(values) + _TINY))
 
 
 def _interpolate(padded: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

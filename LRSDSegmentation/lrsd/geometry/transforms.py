@@ -41,6 +41,12 @@ class Spline:
     """`[k, j, i, 3]`: how far each control point moves."""
     lattice: Grid
 
+    @classmethod
+    def still(cls, points: np.ndarray, spacing: float) -> "Spline":
+        """The spline that moves nothing, on a lattice that covers `points`."""
+        lattice = Grid.around(points, spacing, spacing)
+        return cls(np.zeros((*lattice.shape, 3), np.float32), lattice)
+
     def apply(self, points: np.ndarray) -> np.ndarray:
         indices = self.lattice.indices(points).T
         moves = [

@@ -17,7 +17,7 @@ from lrsd.pipeline.run import Estimate, Located, Run
 from lrsd.predictors.predictor import Subject
 from lrsd.shape.outline import Outline
 from lrsd.shape.search import OUTLINE_POINTS, first_shape, fit_closest_points, posed_mean
-from lrsd.srdm.fitting import fit_srdm
+from lrsd.srdm.fitting import fit_srdm, srdm_grid
 
 AtlasImage = Callable[[Subject, Grid], Volume]
 """Gives the image that the atlas is fitted to: `plain` or `Subject.denoised`."""
@@ -60,8 +60,8 @@ class ByAtlas:
 def by_srdm(run: Run, located: Located, placed: np.ndarray | None) -> Estimate:
     """The 2015 paper's way: a registration that SRDM regularises. Its shape is final."""
     start = run.model.shapes.mean + located.coarse.centre if placed is None else placed
-    image = run.subject.denoised(atlas_grid(start))
-    landmarks = fit_srdm(run.model.srdm, image, start, run.settings, level_hu=located.coarse.level_hu)
+    image = run.subject.denoised(srdm_grid(start, run.grid))
+    landmarks = fit_srdm(run.model.srdm, image, start, run.settings)
     return Estimate.initial(landmarks, located, None)
 
 

@@ -1,25 +1,30 @@
-"""Regularising a deformation: SRDM, and the two methods that its paper compares it with."""
+"""Regularising a deformation: SRDM, and the statistical deformation model that its paper compares it with."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from lrsd.settings import Settings
-from lrsd.solvers.fista import SparseCode, sparse_code
+from lrsd.solvers.fista import sparse_code
 from lrsd.solvers.statistics import project
 
-_CODE_WEIGHT = 100.0
+Prior = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Takes a deformation's offsets and the repository, and gives the regularised offsets."""
+
+_CODE_WEIGHT = 3000.0
 _ERROR_WEIGHT = 16.0
 """Eq. 5's lambda_1 and lambda_2, for offsets in millimetres: a misfit beyond 8 mm is a gross error."""
 
 
-def encode(offsets: np.ndarray, repository: np.ndarray) -> SparseCode:
-    """Eq. 5."""
-    return sparse_code(offsets, repository, _CODE_WEIGHT, _ERROR_WEIGHT)
+def compose(offsets: np.ndarray, repository: np.ndarray) -> np.ndarray:
+    """D x of Eq. 5: the sparse combination of training deformations that fits, but for sparse gross errors."""
+    return sparse_code(offsets, repository, _CODE_WEIGHT, _ERROR_WEIGHT, tolerance=1e-3).coefficients @ repository
 
 
-def regularise(offsets: np.ndarray, repository: np.ndarray, settings: Settings) -> np.ndarray:
-    if settings.deformation_prior == "ffd":
-        return offsets
-    if settings.deformation_prior == "sdm":
-        return project(offsets, repository)
-    # The paper keeps only D x. The small dense rest is mostly the patient's own anatomy, so it stays here.
-    return offsets - encode(offsets, repository).sparse
+PRIORS: dict[str, tuple[Prior | None, Prior | None]] = {
+    "srdm": (compose, None),
+    "srdm-published": (None, compose),
+    "sdm": (project, None),
+    "sdm-published": (None, project),
+    "ffd": (None, None),
+}
+"""For each `deformation_prior`: what acts between the registration's rounds, and what acts on its result."""

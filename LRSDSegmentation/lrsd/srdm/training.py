@@ -14,7 +14,7 @@ from lrsd.solvers.statistics import patient_shares, population_mean, population_
 from lrsd.srdm.controls import Controls
 from lrsd.srdm.model import DeformationModel
 
-_MOST_MODES = 32
+_MOST_MODES = 40
 
 
 def train_srdm(

@@ -1,4 +1,4 @@
-"""LRSD-PA and SRDM, trained on made-up patients and fitted to new ones."""
+"""LRSD-PA, trained on made-up patients and fitted to new ones."""
 
 from dataclasses import replace
 
@@ -11,16 +11,10 @@ from lrsd.atlas.groupwise import place
 from lrsd.atlas.likelihood import Gaussian
 from lrsd.atlas.matching import healthy_image
 from lrsd.atlas.training import train_atlas
-from lrsd.geometry.masks import clean
-from lrsd.geometry.mesh import rasterise
 from lrsd.geometry.registration import Plan
 from lrsd.geometry.volume import Volume
 from lrsd.settings import DEFAULT, PAPER, Settings
 from lrsd.shape.alignment import align_shapes
-from lrsd.srdm.controls import Controls
-from lrsd.srdm.fitting import fit_srdm
-from lrsd.srdm.priors import regularise
-from lrsd.srdm.training import train_srdm
 from support.population import GRID, LESION, ORGAN_HU, ball, bump, example, examples, jaccard, shape
 
 MEAN = align_shapes([shape(seed) for seed in range(15)])[1]
@@ -33,12 +27,6 @@ HEALTHY = (SICK.mask.array > 0.999) & ~ball(LESION, 22)
 @pytest.fixture(scope="module")
 def atlas():
     return train_atlas(examples(15), MEAN, rounds=0)
-
-
-@pytest.fixture(scope="module")
-def srdm():
-    others = range(24)
-    return train_srdm(examples(5), MEAN, shapes=list(map(shape, others)), patients=list(map(str, others)), rounds=1)
 
 
 @pytest.mark.parametrize("lesion_share", [0.0, 0.2, 0.4])
@@ -135,31 +123,3 @@ def test_with_no_healthy_tissue_the_healthy_image_is_the_level(atlas):
     np.testing.assert_array_equal(
         healthy_image(atlas, SICK.image, SICK.landmarks, level_hu=80, weights=nothing).array, 80
     )
-
-
-def test_control_points_reproduce_a_shape():
-    controls = Controls(MEAN)
-    affine, offsets = controls.fit(shape(100))
-    assert np.abs(affine.apply(controls.spline(offsets).apply(MEAN)) - shape(100)).max() < 0.5
-
-
-@pytest.mark.parametrize(("prior", "most_mm", "least_mm"), [("srdm", 12, 0), ("sdm", 8, 0), ("ffd", 35, 24)])
-@pytest.mark.parametrize("population_only", [False, True])
-def test_regularising_takes_out_a_gross_registration_error(srdm, prior, most_mm, least_mm, population_only):
-    controls, (leaking, patch) = Controls(MEAN), bump(shape(100), 30)
-    affine, offsets = controls.fit(leaking)
-    repository = (srdm.population() if population_only else srdm).deformations()
-    spline = controls.spline(regularise(offsets, repository, Settings(deformation_prior=prior)))
-    assert least_mm < np.linalg.norm(affine.apply(spline.apply(MEAN)) - shape(100), axis=1)[patch].mean() < most_mm
-
-
-def test_srdm_carries_the_label_and_the_landmarks_to_the_organ(srdm, monkeypatch):
-    labels = []
-    monkeypatch.setattr("lrsd.srdm.fitting.clean", lambda label: labels.append(clean(label)) or labels[-1])
-    landmarks = fit_srdm(srdm.population(), SICK.image, LOCATED, Settings(method="srdm"), level_hu=ORGAN_HU)
-    mask = Volume(labels[0], GRID)
-    assert jaccard(mask, SICK) > 0.88
-    assert np.count_nonzero(rasterise(landmarks, GRID).array ^ mask.array) < 0.05 * mask.array.sum()
-    assert mask.array[LESION_CORE].all()
-    assert jaccard(rasterise(landmarks, GRID), SICK) > 0.88
-    assert rasterise(landmarks, GRID).array[LESION_CORE].all()

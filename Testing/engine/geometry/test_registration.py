@@ -57,15 +57,28 @@ def test_a_spline_keeps_its_moves_on_a_finer_lattice(seed):
 
 
 @seeded
-@given(seeds, st.sampled_from(["information", "correlation"]))
-def test_the_similaritys_gradient_is_its_slope_also_beyond_the_image(seed, metric):
+@given(seed=seeds)
+@pytest.mark.parametrize(
+    ("metric", "regional"), [("information", False), ("information", True), ("correlation", False)]
+)
+def test_the_similaritys_gradient_is_its_slope_also_beyond_the_image(seed, metric, regional):
     rng = np.random.default_rng(seed)
     points = rng.uniform(-110, 110, (3, 20_000)).astype(np.float32)
-    similarity = Similarity(example(1).image.at(points.T), example(2).image, metric)
+    patches = np.digitize(points[0], [-40, 0, 40]) if regional else None
+    similarity = Similarity(example(1).image.at(points.T), example(2).image, metric, patches)
     gradient = similarity(points)[1]
     step = 0.002 * np.sign(gradient + 1e-12 * rng.normal(size=points.shape)).astype(np.float32)
     rise = similarity(points + step)[0] - similarity(points - step)[0]
     assert rise == pytest.approx(2 * np.vdot(gradient, step), rel=0.03)
+
+
+def test_regional_information_knows_a_contrast_that_differs_from_patch_to_patch():
+    image, points = example(1).image, GRID.points()[REGION].T.astype(np.float32)
+    values, sides = image.at(points.T), (points[0] > 0).astype(int)
+    values = np.where(sides, values, 80 - values)
+    regional, overall = (Similarity(values, image, "information", each)(points)[0] for each in (sides, 0 * sides))
+    # Unrelated images have 1.
+    assert regional - 1 > 2 * (overall - 1)
 
 
 def test_mutual_information_recovers_a_known_deformation_between_unlike_contrasts():

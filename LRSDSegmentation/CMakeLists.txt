@@ -95,7 +95,6 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/atlas/likelihood.py
   lrsd/atlas/matching.py
   lrsd/atlas/model.py
-  lrsd/atlas/placement.py
   lrsd/atlas/training.py
   lrsd/batch/__init__.py
   lrsd/batch/finding.py
@@ -203,6 +202,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/geometry/masks.py
   lrsd/geometry/mesh.py
   lrsd/geometry/metrics.py
+  lrsd/geometry/optimisation.py
   lrsd/geometry/planes.py
   lrsd/geometry/regions.py
   lrsd/geometry/registration.py

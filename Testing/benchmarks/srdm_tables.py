@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import stress
 from paired import figures
+from paper_variants import AS_IT_IS, TUMOURS, scan_and_truth
 
 from lrsd.datasets.cohort import Cohort
 from lrsd.geometry.mesh import rasterise
@@ -27,7 +27,6 @@ from lrsd.solvers.statistics import project
 from lrsd.srdm.fitting import ROUNDS, AtlasRegistration, fit_srdm, srdm_grid
 from lrsd.srdm.priors import PRIORS, compose
 
-TUMOURS = ("dark tumour at the border", "tumour of half the organ")
 ROWS = {
     "ffd 40": ("FFD to 40 mm", None),
     "ffd 20": ("FFD to 20 mm", None),
@@ -63,11 +62,7 @@ def scores(model, scan, truth):
 
 def scan_scores(case, file):
     (model,) = load_models(LIVER.name, file)
-    found, original = {"as it is": scores(model, case.scan(), case.masks()[0])}, stress.sample_of(case)
-    for tumour in TUMOURS:
-        sample = stress.VARIANTS[tumour](original, np.random.default_rng(0))
-        found[tumour] = scores(model, sample.image, sample.image.with_array(sample.organ > 0.5))
-    return found
+    return {change: scores(model, *scan_and_truth(case, change)[:2]) for change in (AS_IT_IS, *TUMOURS)}
 
 
 def accuracy(cases):

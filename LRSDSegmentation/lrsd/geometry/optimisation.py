@@ -1,8 +1,8 @@
-"""Fitting an affine map or a B-spline lattice to a similarity, by L-BFGS: Eq. 1 of the SRDM paper."""
+"""Fitting a B-spline lattice to a similarity, by L-BFGS: Eq. 1 of the SRDM paper."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import fft, optimize
@@ -11,7 +11,7 @@ from lrsd.errors import InputError
 from lrsd.geometry.regions import bounds
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.similarity import Similarity
-from lrsd.geometry.transforms import Affine, Spline, along_axes, lattice_weights
+from lrsd.geometry.transforms import Spline, along_axes, lattice_weights
 from lrsd.geometry.volume import Grid, Volume
 
 _CURVATURE = 1e-3
@@ -64,23 +64,6 @@ class Samples:
 def require_overlap(seen: np.ndarray) -> None:
     if np.count_nonzero(seen) <= _LEAST_OVERLAP * len(seen):
         raise InputError(_NO_OVERLAP)
-
-
-def fit_affine(samples: Samples, similarities: Iterable[Similarity], iterations: int) -> Affine:
-    """From no move, by each of the similarities in turn."""
-    centre, lever = samples.points.mean(axis=1), samples.points.std(axis=1) + samples.grid.spacing
-    # A strain is solved for as the move that it makes one lever's length from the centre.
-    basis = np.vstack([(samples.points.T - centre).T / lever[:, None], np.ones(samples.points.shape[1])])
-    basis, moves = basis.astype(np.float32), np.zeros((3, 4))
-
-    def cost(similarity: Similarity, moves: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = similarity(samples.points + moves @ basis)
-        return -value, -gradient @ basis.T
-
-    for similarity in similarities:
-        moves = _minimise(partial(cost, similarity), moves, np.array(_CURVATURE), iterations)
-    strain = moves[:, :3] / lever
-    return Affine(np.eye(3) + strain, moves[:, 3] - strain @ centre)
 
 
 def fit_spline(start: Spline, samples: Samples, similarity: Similarity, stiffness: float, iterations: int) -> Spline:

@@ -1,4 +1,4 @@
-"""Affine and free-form registration of two images, from coarse to fine.
+"""Free-form registration of two images, from coarse to fine.
 
 Images are on grids along the patient's axes. Each result maps points of the fixed image to the moving one. Nothing
 is random, so it is the same on every run.
@@ -10,16 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lrsd.geometry.optimisation import Samples, fit_affine, fit_spline, require_overlap
+from lrsd.geometry.optimisation import Samples, fit_spline, require_overlap
 from lrsd.geometry.resampling import smooth
 from lrsd.geometry.similarity import Metric, Similarity
-from lrsd.geometry.transforms import Affine, Spline
+from lrsd.geometry.transforms import Spline
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.runtime.cache import key_of, remembered
 
-_AFFINE_BLURS_MM = (8.0, 4.0)
-_AFFINE_ITERATIONS = 15
-_AFFINE_SAMPLES = 8000
 BLUR = 0.06
 """A level's images are blurred by this share of its lattice's spacing."""
 SAMPLES_PER_CELL = 6
@@ -41,13 +38,6 @@ class Plan:
     """The most points at which the images are compared."""
 
 
-def register_affine(fixed: Volume, moving: Volume, region: np.ndarray) -> Affine:
-    """Align by mutual information at the fixed image's voxels in `region`. The images must overlap roughly."""
-    samples = _samples(fixed, moving, region, _AFFINE_SAMPLES)
-    similarities = (_similarity(fixed, moving, samples, blur, "information") for blur in _AFFINE_BLURS_MM)
-    return fit_affine(samples, similarities, _AFFINE_ITERATIONS)
-
-
 def register_spline(fixed: Volume, moving: Volume, region: np.ndarray, plan: Plan, cache: Path | None = None) -> Spline:
     """Deform, measured at the fixed image's voxels in `region`. The lattice depends on its grid and the plan alone.
 
@@ -63,18 +53,10 @@ def register_spline(fixed: Volume, moving: Volume, region: np.ndarray, plan: Pla
 def _deform(fixed: Volume, moving: Volume, region: np.ndarray, plan: Plan) -> Spline:
     spline = Spline.still(fixed.grid.corners, plan.spacings[0])
     for spacing in plan.spacings:
-        samples = _samples(fixed, moving, region, plan.samples, spacing / SAMPLES_PER_CELL)
-        similarity = _similarity(fixed, moving, samples, BLUR * spacing, plan.metric)
+        samples = Samples.of(fixed.with_array(region), plan.samples, spacing / SAMPLES_PER_CELL)
+        require_overlap(moving.grid.contains(samples.points.T))
+        values = smooth(fixed, BLUR * spacing).at(samples.points.T)
+        similarity = Similarity(values, smooth(moving, BLUR * spacing), plan.metric)
         start = spline.on(Grid.around(fixed.grid.corners, spacing, spacing), fixed.grid)
         spline = fit_spline(start, samples, similarity, plan.stiffness, plan.iterations)
     return spline
-
-
-def _samples(fixed: Volume, moving: Volume, region: np.ndarray, most: int, least_mm: float = 0.0) -> Samples:
-    samples = Samples.of(fixed.with_array(region), most, least_mm)
-    require_overlap(moving.grid.contains(samples.points.T))
-    return samples
-
-
-def _similarity(fixed: Volume, moving: Volume, samples: Samples, blur_mm: float, metric: Metric) -> Similarity:
-    return Similarity(smooth(fixed, blur_mm).at(samples.points.T), smooth(moving, blur_mm), metric)

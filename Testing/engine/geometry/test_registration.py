@@ -11,7 +11,7 @@ from lrsd.errors import InputError
 from lrsd.geometry import registration
 from lrsd.geometry.denoising import denoise
 from lrsd.geometry.masks import clean, fill_holes, largest_component, otsu
-from lrsd.geometry.registration import Plan, register_affine, register_spline
+from lrsd.geometry.registration import Plan, register_spline
 from lrsd.geometry.similarity import Similarity
 from lrsd.geometry.transforms import Affine, Spline, carry_back, chain
 from lrsd.geometry.volume import Grid, Volume
@@ -96,14 +96,6 @@ def test_a_blank_image_is_left_where_it_is(metric):
     assert np.abs(register_spline(example(1).image, blank, REGION, Plan((60.0,), metric=metric)).offsets).max() < 0.01
 
 
-def test_affine_registration_recovers_a_known_move():
-    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 500, GRID.shape), 2)
-    moving, points = Volume(example(1).image.array + texture, GRID), example(1).landmarks
-    fixed = MOVE.warp(GRID).pull(moving)
-    found = register_affine(fixed, moving, REGION)
-    assert np.linalg.norm(found.apply(points) - MOVE.apply(points), axis=1).mean() < 1.5
-
-
 def test_spline_registration_repeats_exactly_and_leaves_no_trace(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     fixed, moving = example(1), example(2)
@@ -136,7 +128,7 @@ def test_a_cached_registration_is_reused_only_for_the_same_images_and_if_intact(
 def test_images_that_do_not_overlap_are_refused():
     elsewhere = Volume(example(1).image.array, Grid(GRID.shape, GRID.spacing, (900.0, 0.0, 0.0)))
     with pytest.raises(InputError, match="could not be registered"):
-        register_affine(example(1).image, elsewhere, REGION)
+        register_spline(example(1).image, elsewhere, REGION, PLAN)
 
 
 def test_denoising_smooths_noise_and_keeps_an_edge():

@@ -99,8 +99,8 @@ class Graft:
     ) -> Sample:
         """The sample with this lesion at `index`, at another size, and with its contrast multiplied by `gain`."""
         scale = radius_voxels / self.radius_voxels
-        side = min(int(max(self.layers.shape[1:]) * scale) + 1, SIDE)
-        start = np.clip(index - side // 2, 0, SIDE - side)
+        side = min(int(max(self.layers.shape[1:]) * scale) + 1, len(sample.organ))
+        start = np.clip(index - side // 2, 0, len(sample.organ) - side)
         steps = random_steps(rng, scale)
         centre = (np.array(self.layers.shape[1:]) - 1) / 2 + (start + side // 2 - index) @ steps
         contrast, label = cut(self.layers, centre, steps, side)
@@ -147,8 +147,8 @@ def rescanned(sample: Sample, noise_hu: float, rng: np.random.Generator) -> Samp
             image.array + np.float32(rng.uniform(0, noise_hu) / noise.array[:4].std()) * noise.array
         )
     if (thickness := rng.uniform(-6, 7)) > 1.4 * spacing:
-        count = int((SIDE - 1) * spacing / thickness) + 2
-        slices = replace(image.grid, shape=(count, SIDE, SIDE), spacing=(spacing, spacing, thickness))
+        count = int((len(image.array) - 1) * spacing / thickness) + 2
+        slices = replace(image.grid, shape=(count, *image.grid.shape[1:]), spacing=(spacing, spacing, thickness))
         image = resample(resample(image, slices), image.grid)
     return replace(sample, image=image)
 

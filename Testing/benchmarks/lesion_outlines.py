@@ -1,9 +1,10 @@
 """A simulated user outlines every labelled lesion of 10 mm and over: by a click, by a diameter, and with more clicks.
 
-    python Testing/benchmarks/lesion_outlines.py DATA --results FOLDER [--fold N --network FILE] [--picture FILE]
+    python Testing/benchmarks/lesion_outlines.py DATA --results FOLDER [--folds CACHE] [--picture FILE]
 
-It measures on the Ts scans of DATA/liver and DATA/lung, or on a fold of the liver's Tr scans with a network that was
-trained without it. Automatic results are read from FOLDER, or made and kept there. The run fails if a target is missed.
+It measures on the Ts scans of DATA/liver and DATA/lung. With --folds it measures on the liver's Tr scans, each with
+networks that were trained without it: CACHE/lesion-fold-N.lrsd of lesion_folds.py, and CACHE/outlines-fold-N.lrsd.
+Automatic results are read from FOLDER, or made and kept there. The run fails if a target is missed.
 """
 
 import argparse
@@ -15,13 +16,13 @@ import numpy as np
 from scipy import ndimage
 
 import lrsd
-from lrsd.datasets.cohort import Cohort
+from lrsd.datasets.cohort import FOLDS, Cohort
 from lrsd.errors import ResultError
 from lrsd.geometry.calipers import longest_axial_diameter
 from lrsd.geometry.regions import hull, on_lattice, reframe, union, values_in, volume_ml, without
 from lrsd.geometry.resampling import smooth
 from lrsd.organs import ORGANS, members
-from lrsd.tools.lesion import outlining
+from lrsd.tools.lesion import sight
 from lrsd.tools.lesion_at import add_lesion_at
 from lrsd.tools.lesion_diameter import add_lesion_across
 from lrsd.tools.lesion_refinement import refine_lesion
@@ -32,7 +33,7 @@ CLICKS = 3
 CARE = 0.8
 HAND_MM = 0.5
 """The spread of the error at each end of a diameter."""
-TARGETS = {"Click": 0.72, "and 3 more": None, "Diameter": 0.78, "and 3 clicks": 0.84}
+TARGETS = {"Click": 0.72, "and 3 more": 0.84, "Diameter": 0.78, "and 3 clicks": 0.84}
 
 
 def labelled_scans(data, fold):
@@ -43,11 +44,11 @@ def labelled_scans(data, fold):
         return
     cohorts = [Cohort.find(data / folder, [ORGANS["liver"]], "Tr", None) for folder in ("liver", "liver-more")]
     scans = [labelled for cohort in cohorts for labelled in cohort.scans]
-    left_out = sorted({labelled[0].patient for labelled in scans})[fold::3]
+    left_out = sorted({labelled[0].patient for labelled in scans})[fold::FOLDS]
     yield from (("liver", labelled) for labelled in scans if labelled[0].patient in left_out)
 
 
-def labelled_lesions(data, fold, results):
+def labelled_lesions(data, results, fold=None, model=None):
     """Each lesion's name, its scan's automatic result, and its true voxels."""
     for organ, labelled in labelled_scans(data, fold):
         name = labelled[0].name
@@ -55,7 +56,7 @@ def labelled_lesions(data, fold, results):
         if not masks:
             continue
         if not (results / name).exists():
-            lrsd.write_result(lrsd.segment(labelled[0].read(), organ=organ), results / name)
+            lrsd.write_result(lrsd.segment(labelled[0].read(), organ=organ, model=model), results / name)
         case = lrsd.read_result(results / name)
         lesions = union(case.scan_grid, [on_lattice(mask, case.scan_grid) for mask in masks])
         numbers, _ = ndimage.label(lesions.array, np.ones((3, 3, 3)))
@@ -63,6 +64,17 @@ def labelled_lesions(data, fold, results):
             truth = lesions.cropped(box).with_array(numbers[box] == number)
             if longest_axial_diameter(truth) >= LEAST_MM:
                 yield f"{name} {number}", case, truth
+
+
+def held_out_lesions(data, results, cache):
+    for fold in range(FOLDS):
+        use_network(cache / f"outlines-fold-{fold}.lrsd")
+        yield from labelled_lesions(data, results, fold, cache / f"lesion-fold-{fold}.lrsd")
+
+
+def use_network(file):
+    sight.NETWORK_FILE = file
+    sight.network.cache_clear()
 
 
 def dice(one, other):
@@ -95,7 +107,7 @@ def outlines(case, truth, rng, seconds):
     sigma = longest_axial_diameter(truth) / 8
     click = point_in(padded(case, truth, sigma), sigma, rng, CARE)
     ends = longest_chord(truth) + rng.normal(0, HAND_MM, (2, 3)) * (1, 1, 0)
-    case.lesions()
+    case.lesions(), sight.network()
     for tool, arguments in ((add_lesion_at, [click]), (add_lesion_across, ends)):
         try:
             edited, number = timed(case, tool, *arguments)
@@ -156,21 +168,19 @@ def run(lesions, picture=None):
         print(f"{tool}: median {np.median(times):.2f} s of CPU, slowest {max(times):.2f} s.")
     if picture:
         draw(rows, picture)
-    return all(mean >= (target or 0) for mean, target in zip(scores.mean(axis=0), TARGETS.values(), strict=True))
+    return all(mean >= target for mean, target in zip(scores.mean(axis=0), TARGETS.values(), strict=True))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--results", type=Path, required=True)
-    parser.add_argument("--fold", type=int, choices=range(3))
-    parser.add_argument("--network", type=Path)
+    parser.add_argument("--folds", type=Path, metavar="CACHE")
     parser.add_argument("--picture", type=Path)
     options = parser.parse_args()
-    if options.fold is not None and options.network is None:
-        parser.error("the package's network was trained on every fold: give one that was not")
-    outlining.NETWORK_FILE = options.network or outlining.NETWORK_FILE
-    sys.exit(not run(labelled_lesions(options.data, options.fold, options.results), options.picture))
+    places = options.data, options.results
+    lesions = held_out_lesions(*places, options.folds) if options.folds else labelled_lesions(*places)
+    sys.exit(not run(lesions, options.picture))
 
 
 if __name__ == "__main__":

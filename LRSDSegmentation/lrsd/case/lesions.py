@@ -16,7 +16,7 @@ from lrsd.geometry.masks import opened
 from lrsd.geometry.regions import intersects, reframe, tight, values_in, volume_ml, without
 from lrsd.geometry.volume import Triple, Volume, triple
 
-_SAME_LESION_SHARE = 0.25
+SAME_LESION_SHARE = 0.25
 """A candidate with this share of its voxels in decided lesions may be one of them, as the user has outlined it."""
 _RIND_MM = 3.0
 """Of its rest, only what holds a ball of this radius is offered."""
@@ -106,7 +106,7 @@ def _undecided_part(
             rest = without(rest, taken)
     if volume_ml(rest) == volume_ml(whole):
         return whole
-    if volume_ml(rest) < (1 - _SAME_LESION_SHARE) * volume_ml(kept):
+    if volume_ml(rest) < (1 - SAME_LESION_SHARE) * volume_ml(kept):
         rest = rest.with_array(opened(rest, _RIND_MM))
     return tight(rest) if volume_ml(rest) >= min(_LEAST_REST_ML, volume_ml(whole) / 2) else None
 

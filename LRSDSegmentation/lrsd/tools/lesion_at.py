@@ -13,7 +13,7 @@ from lrsd.geometry.regions import reframe, values_in, volume_ml
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.tools.inputs import checked_point, point_text
 from lrsd.tools.lesion import claims
-from lrsd.tools.lesion.outlining import added_mass, ball_at, outline
+from lrsd.tools.lesion.outlining import added_mass, ball_at, outline_at
 from lrsd.tools.lesion.prompts import Prompts
 from lrsd.tools.lesion_decision import decide
 
@@ -38,22 +38,21 @@ def add_lesion_at(case: Case, point: ArrayLike) -> Edit:
         return decide(case, [listed.id], "accepted")
     if not listed and not values_in(case.mask(), voxel).any():
         _check_tissue(case, place)
-    number, value = (
-        (listed.id, listed.value) if listed else (claims.new_number(case), claims.nearest_organ(case, voxel))
-    )
-    prompts = Prompts(inside=(place,))
-    action, region = f"Add lesion {number}", outline(case, value, prompts, listed.region if listed else None)
+    value = listed.value if listed else claims.nearest_organ(case, voxel)
+    region, remark = outline_at(case, value, place, listed.region if listed else None), ""
     is_healthy = _is_healthy_tissue(case, region, value)
-    if (mass := added_mass(case, value, prompts, 0.0 if is_healthy else volume_ml(region))) is not None:
+    if (mass := added_mass(case, value, place, 0.0 if is_healthy else volume_ml(region))) is not None:
         region = mass
     elif is_healthy:
         if listed:
-            return decide(case, [number], "accepted")
-        action, region = f"{action} as a small ball, since nothing stands out there", ball_at(case, place, _BALL_MM)
+            return decide(case, [listed.id], "accepted")
+        region, remark = ball_at(case, place, _BALL_MM), " as a small ball, since nothing stands out there"
+    number = claims.number_for(case, region, listed)
     region = claims.claimed(case, region, voxel, value, number)
     if not listed:
         claims.check_at_organ(case, region, value)
-    return claims.accepting(case, action, LesionOutline(number, value, "accepted", region), prompts)
+    lesion = LesionOutline(number, value, "accepted", region)
+    return claims.accepting(case, f"Add lesion {number}{remark}", lesion, Prompts((place,)))
 
 
 def _is_healthy_tissue(case: Case, region: Volume, value: int) -> bool:

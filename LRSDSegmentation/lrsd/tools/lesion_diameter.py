@@ -15,7 +15,7 @@ from lrsd.geometry.regions import intersects, values_in
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.tools.inputs import checked_point
 from lrsd.tools.lesion import claims
-from lrsd.tools.lesion.outlining import outline
+from lrsd.tools.lesion.outlining import outline_across
 from lrsd.tools.lesion.prompts import Prompts
 
 if TYPE_CHECKING:
@@ -39,16 +39,16 @@ def add_lesion_across(case: Case, start: ArrayLike, end: ArrayLike) -> Edit:
     middle = [triple(point) for point in np.linspace(*ends, 21)[3:-3]]
     line = claims.voxels_at(case, middle)
     listed = _lesion_meant(case, line, ends)
-    number, value = (listed.id, listed.value) if listed else (claims.new_number(case), claims.nearest_organ(case, line))
-    prompts = Prompts(diameter=ends)
-    region = outline(case, value, prompts)
+    value = listed.value if listed else claims.nearest_organ(case, line)
+    region = outline_across(case, value, ends)
+    number = claims.number_for(case, region, listed)
     # The longest diameter of a bent lesion leaves it on the way.
     marked = claims.voxels_at(case, [point for point in middle if region.at(point) > 0.5] or middle)
     region = claims.claimed(case, region, marked, value, number)
     if not listed:
         claims.check_at_organ(case, region, value)
     action = f"Outline lesion {number} from a diameter"
-    return claims.accepting(case, action, LesionOutline(number, value, "accepted", region), prompts)
+    return claims.accepting(case, action, LesionOutline(number, value, "accepted", region), Prompts(diameter=ends))
 
 
 def _lesion_meant(case: Case, line: Volume, ends: tuple[Triple, Triple]) -> Lesion | None:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _FARTHEST_MM = 100.0
 _SAME_PLACE_MM = 1.5
+_PROMPTS = ("inside", "outside", "diameter")
+"""Their names among an edit's inputs."""
 
 
 def refine_lesion(
@@ -50,10 +52,8 @@ def refine_lesion(
         prompts = Prompts(ins + (point,) * is_inside, outs + (point,) * (not is_inside), prompts.diameter)
         if intersects(region, claims.voxels_at(case, [point])) == is_inside:
             continue
-        marked = claims.voxels_at(case, prompts.inside)
-        region = claims.claimed(
-            case, corrected(case, lesion.value, prompts, region, point), marked, lesion.value, lesion_id
-        )
+        region = corrected(case, lesion.value, prompts, region, point, is_drawn=_is_drawn(case, lesion_id))
+        region = claims.claimed(case, region, claims.voxels_at(case, prompts.inside), lesion.value, lesion_id)
         region = without(region, claims.voxels_at(case, prompts.outside))
         if not region.array.any():
             raise ResultError(f"Nothing would be left of lesion {lesion_id}. If it is no lesion, reject it.")
@@ -82,13 +82,26 @@ def _check_click(case: Case, lesion: Lesion, point: Triple, is_inside: bool) -> 
         )
 
 
+def _is_drawn(case: Case, lesion_id: int) -> bool:
+    """Whether a tool other than the clicks and the diameter has ever shaped the lesion."""
+    found = [each.region for each in case.automatic.candidates if each.id == lesion_id]
+    for edit in case.log.done:
+        for change in edit.changes:
+            if isinstance(change, LesionOutline) and change.id == lesion_id:
+                if edit.inputs.keys() & set(_PROMPTS):
+                    found.append(change.region)
+                elif not any(same_region(change.region, each) for each in found):
+                    return True
+    return False
+
+
 def _earlier_prompts(case: Case, lesion_id: int) -> Prompts:
     """Those behind the lesion's present outline; none if another tool has changed it since."""
     region = case.lesion(lesion_id).region
     for edit in reversed(case.log.done):
         last = edit.changes[-1]
         if isinstance(last, LesionOutline) and last.id == lesion_id and same_region(last.region, region):
-            given = [np.reshape(edit.inputs.get(name, ()), (-1, 3)) for name in ("inside", "outside", "diameter")]
+            given = [np.reshape(edit.inputs.get(name, ()), (-1, 3)) for name in _PROMPTS]
             if any(map(len, given)):
                 return Prompts(*(tuple(map(triple, points)) for points in given))
     return Prompts()

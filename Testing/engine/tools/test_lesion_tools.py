@@ -104,6 +104,40 @@ def test_a_click_adds_a_missed_part_or_removes_a_leak_and_does_nothing_else(plai
     assert not without(cut.lesion(1).region, leaky.lesion(1).region).array.any()
 
 
+def test_a_click_past_the_visible_edge_widens_the_outline_all_round_unless_it_was_drawn_by_hand(plain):
+    def gain_on_the_far_side(case):
+        wider = using(case, refine_lesion, 1, inside=[(-20, 20, 0)]).lesion(1).region
+        gain = without(wider, case.lesion(1).region)
+        return np.count_nonzero(gain.grid.points(np.argwhere(gain.array))[:, 1] < 0)
+
+    assert gain_on_the_far_side(plain.with_lesion_decision(1, "accepted")) > 20
+    dented = plain.with_lesion_painted(1, without(region(DARK[0], 13), region((-20, -7, 0), 4)))
+    assert gain_on_the_far_side(dented) == 0
+
+
+def test_a_candidate_keeps_its_number_when_a_small_lesion_at_its_fringe_is_outlined():
+    fit = phantoms.fit()
+    swollen = phantoms.candidate(fit.logits.grid, (-8, 10, -5), 27, 50)
+    case = Case.of(phantoms.scan(), [replace(fit, candidates=(swollen,))], "Swollen")
+    centre, radius, _ = UNNOTICED
+    line = np.add(centre, [(-radius, 0, 0), (radius, 0, 0)])
+    for edited in (case.with_lesion_at(centre), using(case, add_lesion_across, *line)):
+        assert decisions(edited) == {1: "candidate", 2: "accepted"}
+        assert dice(edited, 2, region(centre, radius)) > 0.8
+
+
+def test_the_automatic_logits_sway_an_outline_only_if_they_show_the_same_lesion():
+    def ml_given(centre, radius):
+        fit = phantoms.fit()
+        logits = fit.lesion_logits.with_array(3 * phantoms.depth(fit.lesion_logits.grid.points(), centre, radius))
+        case = Case.of(phantoms.scan(), [replace(fit, lesion_logits=logits, candidates=())], "Opinion")
+        return case.with_lesion_at(DARK[0]).lesion(1).volume_ml
+
+    unseen = ml_given(*BRIGHT[:2])
+    assert unseen == ml_given(*UNNOTICED[:2])
+    assert ml_given(DARK[0], 10) < unseen < ml_given(DARK[0], 16)
+
+
 def test_what_the_user_says_counts_where_the_image_does_not_show_it(plain):
     case = using(plain, add_lesion_across, (0, 18, -12), (20, 18, -12))
     assert case.lesion(3).diameter_mm == pytest.approx(20, abs=2)

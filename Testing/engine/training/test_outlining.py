@@ -3,7 +3,7 @@ import pytest
 
 from lrsd.organs import LIVER, RIGHT_LUNG
 from lrsd.runtime.progress import silent
-from lrsd.tools.lesion.outlining import network
+from lrsd.tools.lesion.sight import network
 from lrsd.training.sample import Sample
 from support import phantoms
 

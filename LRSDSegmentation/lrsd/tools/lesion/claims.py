@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from lrsd.case.edits import Edit, LesionOutline
-from lrsd.case.lesions import Lesion, unused_numbers
+from lrsd.case.lesions import SAME_LESION_SHARE, Lesion, unused_numbers
 from lrsd.errors import ResultError
 from lrsd.geometry.regions import hull, intersects, nearest_voxel, reframe, tight, union, values_in, without
 from lrsd.geometry.volume import Triple, Volume
@@ -47,6 +47,15 @@ def nearest_organ(case: Case, voxels: Volume) -> int:
 
 def new_number(case: Case) -> int:
     return next(unused_numbers(case.automatic, case.lesions(), case.log))
+
+
+def number_for(case: Case, region: Volume, listed: Lesion | None) -> int:
+    """An outline has the listed lesion's number. If it is only a small part of a candidate, the rest keeps that."""
+    if listed is None:
+        return new_number(case)
+    is_automatic = all(each.id != listed.id for each in case.corrections.lesions)
+    is_part = values_in(region, listed.region).sum() < SAME_LESION_SHARE * listed.region.array.sum()
+    return new_number(case) if is_automatic and is_part else listed.id
 
 
 def claimed(case: Case, region: Volume, marked: Volume, value: int, number: int) -> Volume:

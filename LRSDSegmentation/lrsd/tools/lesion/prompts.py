@@ -11,10 +11,9 @@ from lrsd.geometry.volume import Grid, Triple, Volume, triple
 from lrsd.lesions.channels import seen_window
 from lrsd.organs import Organ
 
-SIDE = 48
+SIDE = 32
 """Voxels along the cube's edge."""
-FINEST_MM = 0.8
-_LESION_VOXELS = 26
+FINEST_MM = 1.1
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Prompts:
 
 
 def spacing_for(extent_mm: float) -> float:
-    """The voxel size at which a lesion of this extent fills about half of the cube's edge."""
-    return max(extent_mm / _LESION_VOXELS, FINEST_MM)
+    """The voxel size at which a lesion of this extent fills half of the cube's edge; a large one, two thirds."""
+    return max(extent_mm / float(np.interp(extent_mm, (30, 120), (17, 21))), FINEST_MM)
 
 
 def cube_at(centre: np.ndarray, spacing: float) -> Grid:
@@ -74,7 +73,7 @@ def _marks(grid: Grid, points: tuple[Triple, ...]) -> np.ndarray:
     marks = np.zeros(grid.shape, np.float32)
     for point in points:
         k, j, i = _offsets(grid, point)
-        np.maximum(marks, np.exp(-np.sqrt(k * k + j * j + i * i) / 3), out=marks)
+        np.maximum(marks, np.exp(-np.sqrt(k * k + j * j + i * i) / 2), out=marks)
     return marks
 
 
@@ -88,4 +87,4 @@ def _diameter_marks(grid: Grid, ends: tuple[Triple, ...]) -> tuple[np.ndarray, n
     squared = k * k + j * j + i * i
     along = np.abs(k * half[0] + j * half[1] + i * half[2]) / radius
     off_line = np.sqrt(np.maximum(squared - along**2, 0) + np.maximum(along - radius, 0) ** 2)
-    return np.exp(-off_line / 1.5), np.maximum(2 - 2 * np.sqrt(squared) / radius, -1)
+    return np.exp(-off_line / 1.2), np.maximum(2 - 2 * np.sqrt(squared) / radius, -1)

@@ -20,16 +20,18 @@ from lrsd.organs import LEFT_LUNG, LIVER, RIGHT_LUNG, Organ
 from lrsd.predictors.unet import UNet
 from lrsd.runtime.cache import key_of
 from lrsd.runtime.progress import silent
-from lrsd.tools.lesion.outlining import NETWORK_FILE, NETWORK_FORMAT
 from lrsd.tools.lesion.prompts import Prompts, channels
+from lrsd.tools.lesion.sight import NETWORK_FILE, NETWORK_FORMAT
 from lrsd.training.networks.fitting import Patch, TorchUNet, fit_unet
 from lrsd.training.networks.prompting import longest_chord, point_in
 from lrsd.training.networks.single_lesions import LesionCube, LesionCubes
 from lrsd.training.preparation import Source
 from lrsd.training.sample import smooth_noise
 
-STEPS = 2600
+STEPS = 5000
 _LUNG_SHARE = 0.2
+_CORRECTIONS = (0.2, 0.4, 0.25, 0.15)
+"""How often no corrective click follows, or one, two or three."""
 
 
 class PromptedPatches:
@@ -48,24 +50,25 @@ class PromptedPatches:
         return self._waiting.pop()
 
     def _session(self, rng: np.random.Generator) -> Iterator[Patch]:
-        fitted = rng.random() < 0.75
+        fitted = rng.random() < 0.82
         cube = (self._lungs if rng.random() < _LUNG_SHARE else self._livers).draw(rng, fitted=fitted)
         lesion = cube.image.with_array(cube.truth > 0.5)
-        if fitted and rng.random() < 0.55:
-            prompts = _diameter(lesion, rng)
-        else:
-            prompts = Prompts((point_in(lesion, 3 * lesion.grid.spacing[0], rng, rng.uniform(0.5, 1)),))
-        yield (patch := _patch(cube, prompts, None))
-        if not fitted or rng.random() < 0.35:
-            return
-        previous = self._outline(patch) if rng.random() < 0.75 else None
-        if previous is None or not previous.any():
-            previous = _perturbed(cube, rng)
-        if previous.any() and (previous != lesion.array).any():
-            prompts = _corrected(prompts if rng.random() < 0.75 else Prompts(), lesion, previous, rng)
-            yield _patch(cube, prompts, smooth(lesion.with_array(previous), 0.6 * lesion.grid.spacing[0]).array)
+        voxel = lesion.grid.spacing[0]
+        click = Prompts((point_in(lesion, 2 * voxel, rng, rng.uniform(0.5, 1)),))
+        starts = [click, _diameter(lesion, rng)] if fitted else [click]
+        for index in rng.permutation(len(starts))[: rng.integers(1, 3)]:
+            yield (patch := _patch(cube, prompts := starts[index], None))
+        for done in range(rng.choice(4, p=_CORRECTIONS) if fitted else 0):
+            previous = self._outline(patch, rng) if done or rng.random() < 0.8 else None
+            if previous is None or not previous.any():
+                previous = _perturbed(cube, rng)
+                prompts = prompts if rng.random() < 0.5 else Prompts()
+            if not previous.any() or (previous == lesion.array).all():
+                return
+            prompts = _corrected(prompts, lesion, previous, rng)
+            yield (patch := _patch(cube, prompts, smooth(lesion.with_array(previous), 0.5 * voxel).array))
 
-    def _outline(self, patch: Patch) -> np.ndarray | None:
+    def _outline(self, patch: Patch, rng: np.random.Generator) -> np.ndarray | None:
         """That of the network at its last checkpoint: it must learn to correct its own kind of error."""
         if not self._checkpoint.exists():
             return None
@@ -74,7 +77,9 @@ class PromptedPatches:
             self._network = TorchUNet(patch.channels.shape[-1]).eval()
             self._network.load_state_dict(torch.load(self._checkpoint, weights_only=True)["parts"][0])
         with torch.no_grad(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-            return (self._network(torch.from_numpy(patch.channels)[None])[0, ..., 0] > 0).numpy()
+            logits = self._network(torch.from_numpy(patch.channels)[None])[0, ..., 0]
+        # It errs more on lesions that it has not learned from.
+        return (logits > rng.normal(-0.2, 0.8)).numpy()
 
 
 def _patch(cube: LesionCube, prompts: Prompts, previous: np.ndarray | None) -> Patch:
@@ -88,7 +93,7 @@ def _diameter(lesion: Volume, rng: np.random.Generator) -> Prompts:
     areas = lesion.array.sum(axis=(1, 2))
     plane = int(rng.choice(np.flatnonzero(areas >= 0.7 * areas.max()))) if rng.random() < 0.3 else None
     ends = np.array(longest_chord(lesion, plane))
-    ends += rng.normal(0, rng.uniform(0.2, 0.9) * lesion.grid.spacing[0], (2, 3)) * (1, 1, 0)
+    ends += rng.normal(0, rng.uniform(0.15, 0.7) * lesion.grid.spacing[0], (2, 3)) * (1, 1, 0)
     return Prompts(diameter=(triple(ends[0]), triple(ends[1])))
 
 
@@ -96,29 +101,22 @@ def _perturbed(cube: LesionCube, rng: np.random.Generator) -> np.ndarray:
     """An outline that is too large in places and too small in others, or that has lost a whole side."""
     grid = cube.image.grid
     voxel = grid.spacing[0]
-    nearness = smooth(cube.image.with_array(cube.truth), rng.uniform(1.5, 4) * voxel).array
-    level = rng.normal(0.42, 0.12) + rng.uniform(0.05, 0.3) * smooth_noise(grid, rng.uniform(12, 30) * voxel, rng)
+    nearness = smooth(cube.image.with_array(cube.truth), rng.uniform(1, 3) * voxel).array
+    level = rng.normal(0.42, 0.12) + rng.uniform(0.05, 0.3) * smooth_noise(grid, rng.uniform(8, 20) * voxel, rng)
     outline = nearness > np.maximum(level * nearness.max(), 0.02)
-    return outline & (smooth_noise(grid, 40 * voxel, rng) > -0.3) if rng.random() < 0.25 else outline
+    return outline & (smooth_noise(grid, 27 * voxel, rng) > -0.3) if rng.random() < 0.25 else outline
 
 
 def _corrected(prompts: Prompts, lesion: Volume, previous: np.ndarray, rng: np.random.Generator) -> Prompts:
-    """The prompts with a click in the largest error, and at times with earlier ones, which are already met."""
-    voxel = lesion.grid.spacing[0]
-    errors = [lesion.array & ~previous, previous & ~lesion.array]
-    depths = [(smooth(lesion.with_array(error), 1.5 * voxel).array * error).max() for error in errors]
-    regions = [errors[int(np.argmax(depths * rng.uniform(0.7, 1, 2)))]]
-    near = smooth(lesion, 1.5 * voxel).array
-    met = (near > 0.1) & (near < 0.9) & (previous == lesion.array)
-    regions += [met] * rng.choice([0, 0, 1, 2])
-    for number, region in enumerate(regions):
-        if region.any():
-            point = point_in(lesion.with_array(region), 1.5 * voxel, rng, 0 if number else rng.uniform(0.75, 1))
-            if lesion.array[*np.round(lesion.grid.indices(point)).astype(int)]:
-                prompts = replace(prompts, inside=(*prompts.inside, point))
-            else:
-                prompts = replace(prompts, outside=(*prompts.outside, point))
-    return prompts
+    """The prompts with a click in the thickest error."""
+    sigma = 1.2 * lesion.grid.spacing[0]
+    errors = [lesion.with_array(error) for error in (lesion.array & ~previous, previous & ~lesion.array)]
+    depths = [(smooth(error, sigma).array * error.array).max() for error in errors]
+    side = int(np.argmax(depths * rng.uniform(0.75, 1, 2)))
+    point = point_in(errors[side], sigma, rng, rng.uniform(0.75, 1))
+    if side:
+        return replace(prompts, outside=(*prompts.outside, point))
+    return replace(prompts, inside=(*prompts.inside, point))
 
 
 def training_cases(data: Path, without_fold: int | None = None) -> tuple[list[LabelledCase], list[LabelledCase]]:

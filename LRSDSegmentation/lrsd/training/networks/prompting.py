@@ -1,10 +1,25 @@
-"""A simulated user's clicks and diameters, for training the outlining network and for measuring it."""
+"""A simulated user's clicks, diameters and outlines, for training the outlining network and for measuring it."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from lrsd.geometry.resampling import smooth
 from lrsd.geometry.volume import Triple, Volume, triple
+from lrsd.training.sample import smooth_noise
+
+
+def as_another_reader(label: Volume, organ: np.ndarray, margin_mm: float, rng: np.random.Generator) -> np.ndarray:
+    """A lesion's label as drawn by someone who takes in about `margin_mm` more, or less.
+
+    The margin is uneven, differs between the slices' plane and their axis, and mostly ends at the organ's border.
+    """
+    voxel, count = label.grid.spacing[0], float(label.array.sum())
+    radius = voxel * (count / 4.19) ** (1 / 3)
+    sigma = (0.7 * voxel + 0.6 * abs(margin_mm)) * np.exp(rng.normal(0, (0.15, 0.15, 0.4)))
+    wobble = smooth_noise(label.grid, radius * np.exp(rng.uniform(-0.7, 0.9)), rng) * rng.uniform(0, 0.9)
+    nearness = smooth(label, sigma).array * np.exp(wobble) * (0.05 + np.maximum(organ, label.array))
+    kept = int(np.clip(count * max(1 + margin_mm / radius, 0) ** 3, 8, np.count_nonzero(nearness)))
+    return (nearness >= np.partition(nearness.ravel(), -kept)[-kept]).astype(np.float32)
 
 
 def point_in(region: Volume, sigma_mm: float, rng: np.random.Generator, care: float) -> Triple:

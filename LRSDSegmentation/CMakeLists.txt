@@ -333,6 +333,7 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/lesion/claims.py
   lrsd/tools/lesion/outlining.py
   lrsd/tools/lesion/prompts.py
+  lrsd/tools/lesion/sight.py
   lrsd/tools/lesion_at.py
   lrsd/tools/lesion_calipers.py
   lrsd/tools/lesion_decision.py

@@ -164,6 +164,8 @@ def run(lesions, picture=None):
             print(
                 f"| {title}, mean of {len(chosen)} | | | {' | '.join(f'{mean:.3f}' for mean in chosen.mean(axis=0))} |"
             )
+    sizes = np.median([[volume_ml(region) / volume_ml(row[2]) for region in row[3]] for row in rows], axis=0)
+    print(f"| Volume over the label's, median | | | {' | '.join(f'{size:.2f}' for size in sizes)} |")
     for tool, times in seconds.items():
         print(f"{tool}: median {np.median(times):.2f} s of CPU, slowest {max(times):.2f} s.")
     if picture:

@@ -15,6 +15,7 @@ from lrsd.geometry.regions import intersects, same_region, tight, union, without
 from lrsd.geometry.volume import Volume
 from lrsd.io.reading import write_volume
 from lrsd.io.scan import Scan
+from lrsd.lesions.candidates import Candidate
 from lrsd.tools.lesion_at import add_lesion_at
 from lrsd.tools.lesion_decision import accept_from_diameter
 from lrsd.tools.lesion_diameter import add_lesion_across
@@ -104,20 +105,20 @@ def test_a_click_adds_a_missed_part_or_removes_a_leak_and_does_nothing_else(plai
     assert not without(cut.lesion(1).region, leaky.lesion(1).region).array.any()
 
 
-def test_a_click_past_the_visible_edge_widens_the_outline_all_round_unless_it_was_drawn_by_hand(plain):
-    def gain_on_the_far_side(case):
-        wider = using(case, refine_lesion, 1, inside=[(-20, 20, 0)]).lesion(1).region
-        gain = without(wider, case.lesion(1).region)
-        return np.count_nonzero(gain.grid.points(np.argwhere(gain.array))[:, 1] < 0)
-
-    assert gain_on_the_far_side(plain.with_lesion_decision(1, "accepted")) > 20
-    dented = plain.with_lesion_painted(1, without(region(DARK[0], 13), region((-20, -7, 0), 4)))
-    assert gain_on_the_far_side(dented) == 0
+def test_a_click_mends_the_whole_outline_unless_that_was_drawn_by_hand(plain):
+    fit, far_side = phantoms.fit(), (-20, -4, 0)
+    ball_of = fit.candidates[0].score
+    score = np.minimum(ball_of.array, 6 - np.abs(ball_of.grid.points()[..., 1] - 5))
+    slab = Case.of(phantoms.scan(), [replace(fit, candidates=(Candidate(ball_of.with_array(score), 0.5),))], "Slab")
+    drawn = plain.with_lesion_painted(1, slab.lesion(1).region)
+    for case in (slab, slab.with_lesion_decision(1, "accepted"), drawn):
+        assert not holds(case, 1, far_side)
+        assert holds(using(case, refine_lesion, 1, inside=[(-20, 14, 0)]), 1, far_side) == (case is not drawn)
 
 
 def test_a_candidate_keeps_its_number_when_a_small_lesion_at_its_fringe_is_outlined():
     fit = phantoms.fit()
-    swollen = phantoms.candidate(fit.logits.grid, (-8, 10, -5), 27, 50)
+    swollen = phantoms.candidate(fit.logits.grid, (-8, 10, -5), 23.5, 50)
     case = Case.of(phantoms.scan(), [replace(fit, candidates=(swollen,))], "Swollen")
     centre, radius, _ = UNNOTICED
     line = np.add(centre, [(-radius, 0, 0), (radius, 0, 0)])

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _FIRST_MM = 2.0
 """The voxels of the first look at a lesion of unknown size."""
-_FRINGE_DEPTH = 0.5
+_FRINGE_DEPTH = 0.2
 """As a share of a candidate's greatest depth."""
 _CLICK_BIAS, _BIAS = 1.0, 0.3
 """Added to the logits: where the size is in doubt, the larger outline overlaps more. Chosen on a held-out fold."""

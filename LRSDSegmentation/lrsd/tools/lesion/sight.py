@@ -88,8 +88,9 @@ class Sight:
     def lesion_in(self, logits: Volume) -> Volume:
         """Where the logits are positive and hang together with a prompt or the previous outline, without holes."""
         grid, pieces = logits.grid, components(logits.array > 0)
-        ends = self.prompts.diameter
-        points = np.vstack([*self.prompts.inside, np.linspace(*ends, 9)[1:-1] if ends else np.empty((0, 3))])
+        ends = np.array(self.prompts.diameter)
+        line = np.linspace(ends[0], ends[1], 9)[1:-1] if len(ends) else ()
+        points = np.reshape([*self.prompts.inside, *line], (-1, 3))
         held = pieces[*np.clip(np.round(grid.indices(points)).astype(int), 0, np.subtract(grid.shape, 1)).T]
         if self.previous is not None:
             held = np.union1d(held, pieces[self.shares(self.previous, grid) > 0.5])
@@ -123,7 +124,7 @@ class Sight:
         opinion = resample(automatic, logits.grid, fill=-_OPINION_LOGIT).array.clip(-_OPINION_LOGIT, _OPINION_LOGIT)
         ours, pieces = self.lesion_in(logits).array, components(opinion > 0)
         theirs = np.isin(pieces, pieces[ours & (pieces > 0)])
-        dice = 2 * np.count_nonzero(ours & theirs) / max(np.count_nonzero(ours) + np.count_nonzero(theirs), 1)
+        dice = 2 * np.count_nonzero(ours & theirs) / max(int(ours.sum() + theirs.sum()), 1)
         # That network hardly looks beyond the organ's mask, so there its "no" means nothing.
         return _OPINION_WEIGHT * dice * np.maximum(opinion, opinion * self.shares(self.organ, logits.grid))
 

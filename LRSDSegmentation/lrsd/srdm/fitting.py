@@ -39,15 +39,17 @@ class Round:
     stiffness: float
     regional: bool = False
     """Whether the images are compared in patches along the border. That is more exact, but sees less far."""
+    regularised: bool = True
+    """Whether a prior acts first. The first round has nothing to regularise, and the last keeps the detail found."""
 
 
 ROUNDS = (
-    Round(80.0, 8.0),
+    Round(80.0, 8.0, regularised=False),
     Round(80.0, 2.0),
     *[Round(40.0, 2.0)] * 2,
     Round(40.0, 2.0, regional=True),
     *[Round(20.0, 1.0, regional=True)] * 2,
-    Round(10.0, 1.0, regional=True),
+    Round(10.0, 1.0, regional=True, regularised=False),
 )
 
 
@@ -60,8 +62,8 @@ def srdm_grid(landmarks: np.ndarray, scan: Grid) -> Grid:
 def fit_srdm(model: DeformationModel, image: Volume, landmarks: np.ndarray, settings: Settings) -> np.ndarray:
     """The atlas's landmarks, carried to a windowed image in which they start at `landmarks`."""
     registration, (between, last) = AtlasRegistration(model), PRIORS[settings.deformation_prior]
-    for number, plan in enumerate(ROUNDS):
-        landmarks = registration.improved(image, landmarks, plan, between if number else None)
+    for plan in ROUNDS:
+        landmarks = registration.improved(image, landmarks, plan, between if plan.regularised else None)
     return landmarks if last is None else registration.regularised(landmarks, last)
 
 

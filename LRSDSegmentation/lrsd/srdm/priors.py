@@ -10,14 +10,14 @@ from lrsd.solvers.statistics import project
 Prior = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Takes a deformation's offsets and the repository, and gives the regularised offsets."""
 
-_CODE_WEIGHT = 3000.0
+_CODE_WEIGHT = 100.0
 _ERROR_WEIGHT = 16.0
 """Eq. 5's lambda_1 and lambda_2, for offsets in millimetres: a misfit beyond 8 mm is a gross error."""
 
 
 def compose(offsets: np.ndarray, repository: np.ndarray) -> np.ndarray:
     """D x of Eq. 5: the sparse combination of training deformations that fits, but for sparse gross errors."""
-    return sparse_code(offsets, repository, _CODE_WEIGHT, _ERROR_WEIGHT, tolerance=1e-3).coefficients @ repository
+    return sparse_code(offsets, repository, _CODE_WEIGHT, _ERROR_WEIGHT).coefficients @ repository
 
 
 PRIORS: dict[str, tuple[Prior | None, Prior | None]] = {

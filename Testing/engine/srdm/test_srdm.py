@@ -11,7 +11,7 @@ from lrsd.settings import Settings
 from lrsd.shape.alignment import align_shapes
 from lrsd.srdm import fitting
 from lrsd.srdm.controls import Controls
-from lrsd.srdm.fitting import AtlasRegistration, Round, fit_srdm
+from lrsd.srdm.fitting import AtlasRegistration, fit_srdm
 from lrsd.srdm.priors import PRIORS, compose
 from lrsd.srdm.training import train_srdm
 from support.population import GRID, LESION, ball, bump, example, examples, jaccard, shape
@@ -70,7 +70,7 @@ def test_the_atlas_is_carried_to_the_organ_with_its_lesion(model, prior):
 
 
 def test_as_published_the_result_is_d_x_of_the_free_registration(model, monkeypatch):
-    monkeypatch.setattr(fitting, "ROUNDS", (Round(80.0, 2.0), Round(40.0, 2.0)))
+    monkeypatch.setattr(fitting, "ROUNDS", fitting.ROUNDS[:3])
     free, published, ours = (fitted(model, SICK.image, prior) for prior in ("ffd", "srdm-published", "srdm"))
     controls = Controls(MEAN)
     affine, offsets = controls.fit(free)

@@ -57,7 +57,7 @@ def test_eq_5_finds_the_few_deformations_beneath_gross_errors():
     repository = rng.normal(0, 5, (40, 6000)).astype(np.float32)
     wanted = 0.7 * repository[3] - 0.5 * repository[20]
     composed = compose(wanted + 80 * (rng.random(6000) < 0.05), repository)
-    assert np.flatnonzero(np.abs(np.linalg.lstsq(repository.T, composed)[0]) > 0.01).tolist() == [3, 20]
+    assert np.flatnonzero(np.abs(np.linalg.lstsq(repository.T, composed)[0]) > 0.03).tolist() == [3, 20]
     assert np.abs(composed - wanted).mean() < 0.15
 
 

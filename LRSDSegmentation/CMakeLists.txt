@@ -322,8 +322,11 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/tools/border/lesion_points.py
   lrsd/tools/border/neighbourhood.py
   lrsd/tools/border/pinning.py
+  lrsd/tools/border/predictors.py
   lrsd/tools/border/refit.py
   lrsd/tools/border/shape_refit.py
+  lrsd/tools/border/strays.py
+  lrsd/tools/border/view.py
   lrsd/tools/border_points.py
   lrsd/tools/couinaud.py
   lrsd/tools/cut.py
@@ -359,8 +362,11 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/clicks/__init__.py
   lrsd/training/clicks/__main__.py
   lrsd/training/clicks/labelled_results.py
+  lrsd/training/clicks/perceptron.py
   lrsd/training/clicks/perturbation.py
   lrsd/training/clicks/samples.py
+  lrsd/training/clicks/sources.py
+  lrsd/training/clicks/unet.py
   lrsd/training/couinaud.py
   lrsd/training/cross_validation.py
   lrsd/training/landmarks.py

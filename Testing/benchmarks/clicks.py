@@ -1,9 +1,9 @@
 """A simulated user clicks the true border at the worst error, five times a case. Does uncertainty predict it?
 
-    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--model FILE | --results DIR | --cross-validate CACHE]
+    python Testing/benchmarks/clicks.py DATASET [--organ liver] [--model FILE | --results DIR | --tuning]
 
-It measures on the Ts scans, or with CACHE on the Tr scans, on which the click was trained. The run fails if the mean
-MSD falls by less than half, or any case's Jaccard falls.
+It measures on the Ts scans, or with --tuning on the Tr patients that the click's training left out. The run fails if
+the mean MSD falls by less than half, or any case's Jaccard falls.
 """
 
 import argparse
@@ -71,7 +71,7 @@ def uncertainty_figures(case, value, truth):
 def run(results):
     print("| Case | Jaccard | after | MSD, mm, after 0 to 5 clicks | AUC | Slowest click, CPU s |\n" + "|---" * 6 + "|")
     rows = []
-    for name, case, value, truth in results:
+    for name, case, value, truth, *_ in results:
         after, msd, seconds = clicked(case, value, truth)
         jaccards = [compare(organ_of(each, value), truth).jaccard for each in (case, after)]
         uncertainty = uncertainty_figures(case, value, truth)
@@ -98,10 +98,10 @@ def main():
     parser.add_argument("--organ", default="liver")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--results", type=Path, help="result folders, named after their scans")
-    parser.add_argument("--cross-validate", type=Path, metavar="CACHE")
+    parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()
-    if options.cross_validate:
-        results = held_out_results(options.dataset, options.organ, options.cross_validate)
+    if options.tuning:
+        results = held_out_results(options.dataset.parent, options.organ, for_tuning=True)
     else:
         results = results_on("Ts", options.dataset, options.organ, options.model, options.results)
     sys.exit(not run(results))

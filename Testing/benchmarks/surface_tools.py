@@ -211,9 +211,9 @@ def main():
     results = results_on("Ts", options.dataset, options.organ, stored=options.results)
     if options.lesions:
         folder = options.dataset / "labelsTs"
-        users = (lesion_user(case, value, read_labels(folder / f"{name}.nii.gz")) for name, case, value, _ in results)
+        users = (lesion_user(case, value, read_labels(folder / f"{name}.nii.gz")) for name, case, value, *_ in results)
     else:
-        users = (User(case, value, truth) for _, case, value, truth in results)
+        users = (User(case, value, truth) for _, case, value, truth, *_ in results)
     run(filter(None, users))
 
 

@@ -76,6 +76,16 @@ def offcuts(old: np.ndarray, new: np.ndarray, within: np.ndarray | None = None) 
     return stray[numbers]
 
 
+def dilated(region: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """By so many voxels along each axis. Shifted copies do this far faster than a maximum filter."""
+    for axis in np.repeat(range(3), reach):
+        source, region = np.moveaxis(region, axis, 0), region.copy()
+        grown = np.moveaxis(region, axis, 0)
+        grown[1:] |= source[:-1]
+        grown[:-1] |= source[1:]
+    return region
+
+
 def fill_holes(mask: np.ndarray) -> np.ndarray:
     """Add all that is cut off from the array's edge. Labelling does this many times faster than a flood fill."""
     # The padding comes first in memory, so the outside is number 1.

@@ -109,4 +109,7 @@ def rasterise(vertices: np.ndarray, grid: Grid, triangles: np.ndarray | None = N
     crossings = np.zeros((grid.shape[0] + 1, *grid.shape[1:]), np.int8)
     entering = np.sign(total * -np.linalg.det(grid.steps)).astype(np.int8)
     np.add.at(crossings, (np.clip(depth, 0, grid.shape[0]).astype(int), *rays[hit].T), entering)
-    return Volume(np.cumsum(crossings[:-1], axis=0, dtype=np.int8) > 0, grid)
+    # By planes, which is many times faster than a cumulative sum along this axis.
+    for k in range(1, grid.shape[0]):
+        crossings[k] += crossings[k - 1]
+    return Volume(crossings[:-1] > 0, grid)

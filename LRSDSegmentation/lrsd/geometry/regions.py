@@ -7,6 +7,7 @@ from operator import gt
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import ArrayLike
 
 from lrsd.geometry.volume import Box, Grid, Triple, Volume, triple
 
@@ -145,6 +146,13 @@ def union(lattice: Grid, regions: Iterable[Volume]) -> Volume:
 def nearest_voxel(grid: Grid, point: Triple) -> Box:
     voxel = np.clip(np.round(grid.indices(point)).astype(int), 0, np.subtract(grid.shape, 1))
     return tuple(slice(index, index + 1) for index in voxel.tolist())
+
+
+def squared_distances(grid: Grid, point: ArrayLike) -> np.ndarray:
+    """From every voxel of a grid, in mm², without an array of their positions."""
+    offsets = zip(np.indices(grid.shape, sparse=True), grid.indices(point), grid.spacing[::-1], strict=True)
+    k, j, i = (np.square((index - centre) * step).astype(np.float32) for index, centre, step in offsets)
+    return k + j + i
 
 
 def coarser_grid(grid: Grid, spacing_mm: float) -> Grid:

@@ -5,6 +5,7 @@ a general resampler or filter.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import SimpleITK as sitk
@@ -58,7 +59,7 @@ def coarsened(volume: Volume, spacing: float, window: Window | None = None) -> V
 def smooth(volume: Volume, sigma_mm: ArrayLike) -> Volume:
     """A Gaussian blur, as float32. `sigma_mm` is one figure, or one for each of the grid's `(i, j, k)` axes."""
     sigmas = (np.asarray(sigma_mm) / np.array(volume.grid.spacing))[::-1]
-    weights = [_weights(np.arange(size), size, sigma) for size, sigma in zip(volume.grid.shape, sigmas, strict=True)]
+    weights = [_blur_weights(size, sigma) for size, sigma in zip(volume.grid.shape, sigmas, strict=True)]
     return volume.with_array(_mix(volume.array, weights, None))
 
 
@@ -84,6 +85,11 @@ def _weights(positions: np.ndarray, size: int, sigma: float) -> np.ndarray:
         cells = size * np.arange(len(positions))[:, None] + np.clip(centre[:, None] + taps, 0, size - 1)
         weights += np.bincount(cells.ravel(), np.outer(share, kernel / kernel.sum()).ravel(), len(weights))
     return weights.reshape(-1, size).astype(np.float32)
+
+
+@lru_cache(maxsize=16)
+def _blur_weights(size: int, sigma: float) -> np.ndarray:
+    return _weights(np.arange(size), size, sigma)
 
 
 def _mix(array: np.ndarray, weights: list[np.ndarray], window: Window | None) -> np.ndarray:

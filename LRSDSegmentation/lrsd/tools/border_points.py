@@ -15,7 +15,7 @@ from lrsd.case.corrections import Corrections
 from lrsd.case.edits import BorderPoints, Click, Edit, Reshape, apply_move
 from lrsd.case.log import EditLog
 from lrsd.errors import ResultError
-from lrsd.geometry.regions import reframe, union, without
+from lrsd.geometry.regions import covering, hull, reframe, union, volume_ml, without
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.tools.border.body_wall import crosses_fat_or_bone, is_beyond_body_wall
 from lrsd.tools.border.clicks import Corrector, gap_mm, is_met, value_at
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from lrsd.case.case import Case
 
 _TOUCHING_MM = 4.0
+_MARGIN_MM = 12.0
+_LARGE_MASS_ML = 50.0
+"""A gallbladder, which may be both a leak and a candidate, is seldom larger."""
 _SAME_POINT_MM = 1e-3
 """A point that has been through a scene's transforms comes back with other last digits."""
 
@@ -40,7 +43,8 @@ def set_points(case: Case, points: Iterable[ArrayLike]) -> Edit:
         return Edit("Set border points", {}, ())
     new = tuple(point for point in wanted if point not in case.points)
     for point in new:
-        if not value_at(case.mask(), point) and is_beyond_body_wall(case.ct, point, _nearest_landmark(case, point)):
+        is_inside = any(value_at(organ, point) for organ in case.organ_masks())
+        if not is_inside and is_beyond_body_wall(case.ct, point, _nearest_landmark(case, point)):
             raise misplaced(point, "beyond the body wall or outside the skin")
     change, mask = _clicked(case.automatic, case.corrections, wanted)
     for click in change.clicks:
@@ -85,9 +89,13 @@ def _clicked(
     automatic: AutomaticResult, corrections: Corrections, points: tuple[Triple, ...]
 ) -> tuple[BorderPoints, Volume]:
     """The change, and the mask after it. Only new points are worked out, and those that built on one that has gone."""
-    mask = reframe(automatic.mask, corrections.mask_grid(automatic))
+    extent = corrections.mask_grid(automatic)
+    around_points = [extent.cropped(extent.box(np.array([point]))) for point in points]
+    mask = reframe(automatic.mask, hull(extent, [corrections.organs_grid(automatic), *around_points], _MARGIN_MM))
     locked = union(automatic.scan_grid, [part.region for part in corrections.overlay])
-    corrector = Corrector(automatic.ct, automatic.scan_grid, automatic.fits, locked)
+    decided = corrections.used_numbers
+    masses = [each.region for each in automatic.candidates if each.id not in decided and _is_large(each.region)]
+    corrector = Corrector(automatic.ct, automatic.scan_grid, extent, automatic.fits, automatic.mask, locked, masses)
     known = {click.point: click for click in corrections.clicks}
     outdated: list[Click] = []
     clicks: list[Click] = []
@@ -107,6 +115,9 @@ def _clicked(
         if click is None:
             corrections.lay_over(mask)
             click = corrector.sparing(reshapes, mask, point).click(mask, point, clicks)
+            near = hull(extent, [click.added.grid], _MARGIN_MM)
+            if click.added.array.any() and not mask.grid.contains(near.corners).all():
+                mask = reframe(mask, covering(mask.grid, [near]))
             if point in known:
                 outdated.append(click)
         apply_move(click, mask)
@@ -115,12 +126,18 @@ def _clicked(
     return BorderPoints(points, tuple(click for click in clicks if click is not known.get(click.point))), mask
 
 
+def _is_large(region: Volume) -> bool:
+    return volume_ml(region) > _LARGE_MASS_ML
+
+
 def _is_cut_off(case: Case, click: Click) -> bool:
     """A lesion that was found may well be calcified, or hold fat."""
     lesions = union(case.scan_grid, [each.region for each in case.lesions() if each.decision != "rejected"])
-    fit, gap = case.fits[click.value - 1], gap_mm(case.mask(), click.value, click.point)
+    organ = case.organ_masks()[click.value - 1]
+    fit, gap = case.fits[click.value - 1], gap_mm(organ, 1, click.point)
     level = float(np.median(fit.healthy.at(fit.landmarks)))
-    return crosses_fat_or_bone(case.ct, without(click.added, lesions), click.point, gap, level)
+    found = union(case.scan_grid, [organ, lesions])
+    return crosses_fat_or_bone(case.ct, without(click.added, lesions), found, click.point, gap, level)
 
 
 def _nearest_landmark(case: Case, point: Triple) -> np.ndarray:

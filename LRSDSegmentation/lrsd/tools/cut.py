@@ -13,10 +13,10 @@ from lrsd.case.edits import Edit, Input
 from lrsd.errors import ResultError
 from lrsd.geometry.curves import best_normal, densified, filled_loop, frame_of
 from lrsd.geometry.masks import components, offcuts
-from lrsd.geometry.regions import bounds, hull, reframe, stamp, tight, volume_ml, widened
+from lrsd.geometry.regions import bounds, hull, reframe, squared_distances, stamp, tight, volume_ml, widened
 from lrsd.geometry.volume import Volume, triple
 from lrsd.tools.inputs import checked_curve, checked_direction, checked_length, checked_point
-from lrsd.tools.target import Target, heights, squared_distances
+from lrsd.tools.target import Target, heights
 
 if TYPE_CHECKING:
     from lrsd.case.case import Case

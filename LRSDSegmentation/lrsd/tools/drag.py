@@ -16,10 +16,11 @@ from numpy.typing import ArrayLike
 
 from lrsd.case.edits import Edit, Input
 from lrsd.geometry.mesh import Mesh
+from lrsd.geometry.regions import squared_distances
 from lrsd.geometry.volume import Triple, Volume, triple
 from lrsd.tools.border.shape_refit import ShapeFit
 from lrsd.tools.inputs import checked_length, checked_point
-from lrsd.tools.target import Target, falloff, following, heights, squared_distances
+from lrsd.tools.target import Target, falloff, following, heights
 
 if TYPE_CHECKING:
     from lrsd.case.case import Case

@@ -1,49 +1,51 @@
 """Adding a missed part, or removing a leak, with one click inside it.
 
-The two are one problem. The part lies on the click's side of the border, looks like the tissue at the click, and ends
-at an edge in the image or at a neck. Where it has neither, it is the bump or the bite in the surface.
+The two are one problem: a U-Net says which voxels on the click's side of the border belong on the other, and the part
+is their piece at the click. Removing asks for better odds, since lost organ is harder to notice than a leak that stays.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from scipy.special import expit
 
 from lrsd.case.edits import Edit
 from lrsd.errors import ResultError
-from lrsd.geometry.masks import fill_holes
-from lrsd.geometry.regions import bounds, values_in, volume_ml, widened
+from lrsd.geometry.regions import bounds, reframe, volume_ml, widened
 from lrsd.geometry.resampling import resample, smooth
-from lrsd.geometry.volume import Grid, Triple, Volume, triple
+from lrsd.geometry.volume import Triple, Volume
+from lrsd.tools.border.body_wall import fat_or_bone
+from lrsd.tools.border.clicks import value_at
+from lrsd.tools.border.features import likeness
+from lrsd.tools.border.predictors import part_logits
+from lrsd.tools.border.refit import pieces_at
+from lrsd.tools.border.view import HALF, Tissue, View, cube_at, magnification, median_hu, radius
 from lrsd.tools.inputs import checked_point, point_text
-from lrsd.tools.target import Target, squared_distances
+from lrsd.tools.target import Target
 
 if TYPE_CHECKING:
     from lrsd.case.case import Case
 
-_HALF = 28
-_CLICK = (_HALF,) * 3
-_REACHES_MM = (45.0, 100.0)
+_REACHES_MM = (40.0, 65.0, 105.0)
 """How far a click looks, and how far if the part goes on past that."""
-_ALIKE = 0.1
-"""Tissue within this share of the organ's window looks the same."""
-_DISTINCT = 0.05
-"""A leak that differs by this share of the window from its target can be told from it."""
-_NECK = 0.8
-"""A neck is at most this share of the part's width."""
-_THREAD = 0.3
-"""What hangs on by less than this share of it is no part of it."""
+_CORE_LOGIT = {True: 0.0, False: 1.0}
+"""What the middle of a part must have, to be added and to be removed."""
+_EDGE_LOGIT = {True: -0.2, False: 0.3}
+_EDGE_VOXELS = 3
+_LIKENESS_LOGITS = 1.3
+_LARGE_ML, _LARGE_LOGIT = 30.0, 2.0
+"""A leak of more than that goes only as far as it has this logit."""
 _LARGEST_LEAK = 0.45
 """As a share of the target."""
-_EDGE_MM = 2.5
+_MOST_OF_LESION_ML = 10.0
+_ALIKE = 0.1
+"""Tissue within this share of the window looks the same."""
 _LINK_MM = 30.0
-_BALL_MM = 30.0
-_BUMP_WIDTH = 5.0
+_BLOCK = np.ones((2, 2, 2), bool)
 
 
 def toggle_part(case: Case, point: ArrayLike, *, lesion: int | None = None) -> Edit:
@@ -68,126 +70,119 @@ def _turn(case: Case, point: ArrayLike, lesion: int | None, adding: bool | None)
     if adding == inside:
         where = "already part of {}. Click inside the missed part" if adding else "not in {}. Click inside the leak"
         raise ResultError(f"The point {point_text(place)} is {where.format(target.name)}.")
-    size_mm = 10 * volume_ml(target.region) ** (1 / 3)
-    views = [_View(target, place, not inside, min(reach, reach * size_mm / 30)) for reach in _REACHES_MM]
-    ways = [(view, way) for way in (_View.like_tissue, _View.bump) for view in views]
-    for view, way in ways:
-        if (part := view.attached(way(view))) is not None:
-            action = f"Remove a part of {target.name}" if inside else f"Add a part to {target.name}"
-            if (edit := target.edit(action, {"point": place}, view.turned(part))).changes:
-                return edit
+    if found := _part(target, place, adding=not inside):
+        action = f"Remove a part of {target.name}" if inside else f"Add a part to {target.name}"
+        voxels = _turned(target, *found, adding=not inside)
+        if inside and lesion is None:
+            voxels = _sparing_lesions(target, voxels, place)
+        if (edit := target.edit(action, {"point": place}, target.cleaned(voxels))).changes:
+            return edit
     what = "leak" if inside else f"missed part that touches {target.name}"
     raise ResultError(
         f"No {what} has a border of its own at {point_text(place)}. Click nearer its middle, or drag, redraw or cut."
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _View:
-    """The surroundings of the click, on a small grid. Lengths are in its voxels."""
+def _part(target: Target, point: Triple, *, adding: bool) -> tuple[View, np.ndarray] | None:
+    """The closest view that holds the whole part, and the part in it."""
+    ct = target.case.ct
+    level = median_hu(ct, target.region)
+    tissue = Tissue.of_organ(target.fit.organ, level) if target.lesion is None else Tissue.of_lesion(level)
+    for reach in _REACHES_MM:
+        view = View.of(ct, target.region, tissue, cube_at(point, reach / magnification(target.region)))
+        side, logits = (view.share > 0.5) != adding, part_logits(view, adding=adding)
+        core = _core(side & (logits > _CORE_LOGIT[adding]))
+        if not adding and core.sum() * view.grid.voxel_ml > _LARGE_ML:
+            core = _core(side & (logits > _LARGE_LOGIT))
+        if not core.any():
+            return None if adding else _plain_leak(view, side)
+        if adding and fat_or_bone(view.hu, level)[core].mean() > 0.5:
+            return None
+        if core[radius() > (0.9 if reach == _REACHES_MM[-1] else 0.75) * HALF].any():
+            continue
+        logits -= _EDGE_LOGIT[adding]
+        part, alike = _to_its_edge(view, core, side, logits), _like_tissue(view, core, side)
+        if alike.any() and expit(logits[alike]).mean() > 0.5:
+            part |= alike
+        if not adding and part.sum() * view.grid.voxel_ml > _LARGEST_LEAK * volume_ml(target.region):
+            return None
+        if _touches(part, ~side):
+            return view, part
+        if adding and (link := _link(view, part, side)).any():
+            return view, part | link
+    return None
 
-    target: Target
-    point: Triple
-    adding: bool
-    reach_mm: float
 
-    @cached_property
-    def grid(self) -> Grid:
-        return Grid((2 * _HALF + 1,) * 3, triple(self.reach_mm / _HALF), triple(np.subtract(self.point, self.reach_mm)))
+def _core(likely: np.ndarray) -> np.ndarray:
+    """The piece at the click. It is opened, since a rind along the border would lead everywhere."""
+    return pieces_at(ndimage.binary_opening(likely, _BLOCK), radius() < 2.1)
 
-    @cached_property
-    def side(self) -> np.ndarray:
-        """The click's side of the border."""
-        return (resample(self.target.region, self.grid, fill=0.0).array > 0.5) != self.adding
 
-    @cached_property
-    def image(self) -> np.ndarray:
-        """The CT less the target's own level, in widths of the organ's window. It is NaN beyond the stored CT."""
-        ct, (low, high) = self.target.case.ct, self.target.fit.organ.window
-        hu = smooth(resample(ct, self.grid, window=(low, high)), 1.5).array
-        stored = resample(ct.with_array(np.broadcast_to(np.uint8(1), ct.grid.shape)), self.grid, fill=0.0).array > 0
-        own = np.clip(np.median(values_in(ct, self.target.region)[::17]), low, high)
-        return np.where(stored, (hu - own) / (high - low), np.nan)
+def _to_its_edge(view: View, core: np.ndarray, side: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """The U-Net's parts are rounded, so near their edge it counts whether a voxel looks like the core or the rest."""
+    near = ndimage.binary_dilation(core, iterations=_EDGE_VOXELS, mask=side)
+    rest = ndimage.binary_dilation(near) & side & (logits < 0)
+    alike = likeness(view.contrast, (core * expit(logits)) ** 2, rest) if rest.any() else 0
+    lead = smooth(Volume(logits + _LIKENESS_LOGITS * alike, view.grid), 0.5 * view.grid.spacing[0]).array
+    return pieces_at(near & (lead > 0), core)
 
-    @cached_property
-    def alike(self) -> np.ndarray:
-        """What looks like the tissue at the click, on its side."""
-        at_click = self.side & (squared_distances(self.grid, self.point) <= max(4.0, self.grid.spacing[0]) ** 2)
-        at_click[_CLICK] = True
-        level = np.nanmedian(self.image[at_click])
-        if not self.adding and abs(level) < _DISTINCT:
-            return self.side
-        limit = _ALIKE if self.adding else np.abs(self.image)
-        return fill_holes(self.side & (np.abs(self.image - level) < limit)) & self.side
 
-    def like_tissue(self) -> np.ndarray | None:
-        """The blob of like tissue at the click."""
-        return self._blob(self.alike, np.inf)
+def _like_tissue(view: View, seed: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """All that looks like the seed, if the image shows its edge all round."""
+    unlike = np.abs(view.contrast - np.median(view.contrast[seed]))
+    piece = pieces_at(ndimage.binary_opening(side & (unlike < _ALIKE), _BLOCK), seed)
+    # Like tissue ends short of a strong edge, whose middle is at half the contrast.
+    piece = ndimage.binary_dilation(piece, mask=side & (unlike < ndimage.maximum_filter(unlike, 3) / 2))
+    return piece & ~piece[radius() > 0.9 * HALF].any()
 
-    def bump(self) -> np.ndarray | None:
-        """The like tissue at the click that a large ball, rolling on the click's side of the border, cannot reach."""
-        depth = ndimage.distance_transform_edt(self.side)
-        ball = min(_BALL_MM / self.grid.spacing[0], 0.7 * depth.max())
-        # An organ's thin lobes and edges are out of the ball's reach too, and would lead far from the click.
-        return self._blob(self.alike & (ndimage.distance_transform_edt(depth <= ball) > ball + 0.5), _BUMP_WIDTH)
 
-    def _blob(self, tissue: np.ndarray, widest: float) -> np.ndarray | None:
-        """The tissue at the click, parted from the rest at the thinnest neck that frees it.
-
-        It reaches no further from the click than `widest` times its depth there.
-        """
-        depth = ndimage.distance_transform_edt(tissue)
-        distance = np.sqrt(squared_distances(self.grid, self.point)) / self.grid.spacing[0]
-        heart = np.unravel_index(np.argmax(depth * (distance <= depth[_CLICK] + 1.5)), depth.shape)
-        for neck in (1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.5, 8.0, 10.0, 12.0):
-            if depth[heart] <= neck:
-                break
-            if neck < _THREAD * depth[heart]:
-                continue
-            cores, _ = ndimage.label(depth > neck)
-            core = cores == cores[heart]
-            if neck > _NECK * depth[core].max() or not self._fits(core, neck):
-                continue
-            box = widened(bounds(core), int(neck) + 3, core.shape)
-            away, nearest = ndimage.distance_transform_edt(cores[box] == 0, return_indices=True)
-            part = np.zeros_like(core)
-            part[box] = self.alike[box] & core[box][tuple(nearest)] & (away <= 1.3 * neck + 1)
-            if self._fits(part, 0) and distance[part].max() <= widest * depth[heart]:
-                return part
+def _plain_leak(view: View, side: np.ndarray) -> tuple[View, np.ndarray] | None:
+    """A small, clearly different piece at the border. The U-Net may take it for a lesion, but the user knows better."""
+    piece = _like_tissue(view, radius() < 1.1, side)
+    if not 0 < piece.sum() * view.grid.voxel_ml <= _LARGE_ML or abs(np.median(view.contrast[piece])) < 2 * _ALIKE:
         return None
+    return (view, piece) if _touches(piece, ~side) else None
 
-    def attached(self, part: np.ndarray | None) -> np.ndarray | None:
-        """The part, if it holds the click and borders on the target. Missed tissue like the target's may link them."""
-        if part is None or not (grown := ndimage.binary_dilation(part, iterations=2))[_CLICK]:
-            return None
-        if not self.adding or np.any(grown & ~self.side):
-            return part
-        healthy, steps = np.abs(self.image) < _ALIKE, int(_LINK_MM / self.grid.spacing[0])
-        from_part, from_target = (
-            ndimage.binary_dilation(each, iterations=steps, mask=healthy) for each in (grown, ~self.side)
-        )
-        if not np.any(from_part & ~self.side):
-            return None
-        return part | (from_part & from_target & self.side)
 
-    def turned(self, part: np.ndarray) -> Volume:
-        """The target's own voxels around the part, once that has changed sides."""
-        box = widened(bounds(part), 5, part.shape)
-        part, side, grid = part[box], self.side[box], self.grid.cropped(box)
-        if self.adding and (steps := int(_EDGE_MM / grid.spacing[0])):
-            # Like tissue ends short of a strong edge, whose middle is at half the contrast.
-            unlike = np.nan_to_num(np.abs(self.image[box] - np.nanmedian(self.image[box][part])), nan=1.0)
-            within_edge = side & (unlike < ndimage.maximum_filter(unlike, 5) / 2) & (unlike > _ALIKE)
-            part = ndimage.binary_dilation(part, iterations=steps, mask=within_edge)
-        # The rind that a leak would leave, and the seam between a missed part and the target, go with it.
-        rest = ndimage.binary_opening(np.pad(side & ~part, 2, "edge"), np.ones((3, 3, 3)))[2:-2, 2:-2, 2:-2]
-        part = part | (side & ~rest & ndimage.binary_dilation(part, iterations=3))
-        going, staying = (smooth(Volume(each, grid), 0.8 * grid.spacing[0]).array for each in (part, side & ~part))
-        window = self.target.window(grid.corners, 0.0)
-        window.array[resample(Volume(going - staying - 0.02, grid), window.grid, fill=-1.0).array > 0] = self.adding
-        return self.target.cleaned(window)
+def _touches(part: np.ndarray, other: np.ndarray) -> bool:
+    return bool(np.any(ndimage.binary_dilation(part, iterations=2) & other))
 
-    def _fits(self, part: np.ndarray, margin: float) -> bool:
-        ends_within = all(margin < along.start and along.stop + margin <= 2 * _HALF for along in bounds(part))
-        share = np.count_nonzero(part) * self.grid.voxel_ml / volume_ml(self.target.region)
-        return bool(ends_within and (self.adding or share < _LARGEST_LEAK))
+
+def _link(view: View, part: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """The missed tissue, like the target's own, that joins a part to the target."""
+    healthy, steps = np.abs(view.contrast) < _ALIKE, int(_LINK_MM / view.grid.spacing[0])
+    from_part, from_target = (
+        ndimage.binary_dilation(each, iterations=steps, mask=healthy)
+        for each in (ndimage.binary_dilation(part, iterations=2), ~side)
+    )
+    return from_part & from_target & side & np.any(from_part & ~side)
+
+
+def _sparing_lesions(target: Target, new: Volume, point: Triple) -> Volume:
+    """A tumour beside a leak may look just like it. So a candidate stays, but for a small piece of one at the click."""
+    old = reframe(target.region, new.grid).array
+    for lesion in target.case.lesions():
+        if lesion.decision == "rejected":
+            continue
+        taken = new.with_array(old & ~new.array & reframe(lesion.region, new.grid).array)
+        if not value_at(lesion.region, point):
+            new.array[taken.array] = True
+        elif volume_ml(taken) > _MOST_OF_LESION_ML:
+            raise ResultError(
+                f"That would take {volume_ml(taken):.0f} ml of lesion {lesion.id} out of {target.name}. If it is no "
+                "lesion, reject it first. Otherwise drag, redraw or cut."
+            )
+    return new
+
+
+def _turned(target: Target, view: View, part: np.ndarray, *, adding: bool) -> Volume:
+    """The target's own voxels around the part, once that has changed sides."""
+    box = widened(bounds(part), 5, part.shape)
+    part, side, grid = part[box], (view.share[box] > 0.5) != adding, view.grid.cropped(box)
+    # The rind that a leak would leave, and the seam between a missed part and the target, go with it.
+    rest = ndimage.binary_opening(np.pad(side & ~part, 2, "edge"), np.ones((3, 3, 3)))[2:-2, 2:-2, 2:-2]
+    part = part | (side & ~rest & ndimage.binary_dilation(part, iterations=2))
+    going, staying = (smooth(Volume(each, grid), 0.8 * grid.spacing[0]).array for each in (part, side & ~part))
+    window = target.window(grid.corners, 0.0)
+    window.array[resample(Volume(going - staying - 0.02, grid), window.grid, fill=-1.0).array > 0] = adding
+    return window

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrsd.case.edits import Edit, Input
-from lrsd.geometry.regions import volume_ml
+from lrsd.geometry.regions import squared_distances, volume_ml
 from lrsd.geometry.resampling import smooth
 from lrsd.geometry.volume import triple
 from lrsd.tools.inputs import checked_length, checked_point
-from lrsd.tools.target import Target, falloff, squared_distances
+from lrsd.tools.target import Target, falloff
 
 if TYPE_CHECKING:
     from lrsd.case.case import Case

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from lrsd.case.edits import Edit, Input, LesionExclusion, LesionOutline, Reshape
 from lrsd.errors import ResultError
 from lrsd.geometry.contouring import mesh_of
-from lrsd.geometry.masks import offcuts
+from lrsd.geometry.masks import dilated
 from lrsd.geometry.mesh import Mesh, rasterise
 from lrsd.geometry.regions import bounds, intersects, reframe, stamp, tight, union, widened, without
 from lrsd.geometry.volume import Grid, Triple, Volume, triple
 from lrsd.pipeline.fit import Fit
 from lrsd.tools.border.clicks import value_at
 from lrsd.tools.border.pinning import border_faces, bridge
+from lrsd.tools.border.strays import STRAY_MM, without_strays
 from lrsd.tools.inputs import misplaced, point_text
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 _SNAP_MM = 25.0
 _MESH_OFF_MASK_MM = 2.0
 """A smooth mesh and its mask part by less than this, or than a voxel."""
-_STRAY_MM = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +51,7 @@ class Target:
         organs = cls.organs(case)
         if len(organs) == 1:
             return organs[0]
-        held = value_at(case.mask(), triple(point))
-        return min(organs, key=lambda organ: -1 if organ.value == held else organ.distances(point).min())
+        return min(organs, key=lambda each: -1 if value_at(each.region, triple(point)) else each.distances(point).min())
 
     @classmethod
     def organs(cls, case: Case) -> list[Target]:
@@ -104,16 +102,11 @@ class Target:
         """A changed window that keeps to the `zone`, has no new specks or holes, and meets the points `through`."""
         old = reframe(self.region, new.grid).array
         free = zone & ~self.locked(new.grid)
-        array = np.where(free, new.array, old)
-        box = widened(bounds(array != old), int(_STRAY_MM / min(new.grid.spacing)), old.shape)
-        # What reaches the box's side may be joined to the rest beyond it.
-        enclosed = np.pad(free[box][1:-1, 1:-1, 1:-1], 1) if min(old[box].shape) > 2 else np.zeros_like(free[box])
-        array[box] &= ~offcuts(old[box], array[box], enclosed)
-        array[box] |= offcuts(~old[box], ~array[box], enclosed)
+        array = without_strays(old, np.where(free, new.array, old), free, new.grid)
         clean = new.with_array(array)
         for point in through:
             if not len(border_faces(clean, point)):
-                bridge(clean, point, free, _STRAY_MM)
+                bridge(clean, point, free, STRAY_MM)
             if not len(faces := border_faces(clean, point)):
                 raise ResultError(
                     f"The border of {self.name} cannot be moved to {point_text(point)}: that lies beyond its far "
@@ -152,20 +145,13 @@ def following(window: Volume, mesh: Mesh, moved: Mesh) -> Volume:
     sliver = np.maximum(_MESH_OFF_MASK_MM // np.array(window.grid.spacing[::-1]), 1).astype(int)
     swept, new = before != after, window.array.copy()
     box = widened(bounds(swept), sliver.max(), swept.shape)
-    np.copyto(new[box], after[box], where=ndimage.maximum_filter(swept[box], 2 * sliver + 1))
+    np.copyto(new[box], after[box], where=dilated(swept[box], sliver))
     return window.with_array(new)
 
 
 def falloff(squared_share: np.ndarray) -> np.ndarray:
     """(1 - r²)², from r² as a share of a radius: 1 in the middle, and 0 with no slope from the radius on."""
     return np.square(np.maximum(1 - squared_share, 0))
-
-
-def squared_distances(grid: Grid, point: ArrayLike) -> np.ndarray:
-    """From every voxel of a grid, in mm², without an array of their positions."""
-    offsets = zip(np.indices(grid.shape, sparse=True), grid.indices(point), grid.spacing[::-1], strict=True)
-    k, j, i = (np.square((index - centre) * step).astype(np.float32) for index, centre, step in offsets)
-    return k + j + i
 
 
 def heights(grid: Grid, point: ArrayLike, direction: np.ndarray) -> np.ndarray:

@@ -104,6 +104,14 @@ def test_the_border_meets_every_point_and_stays_one_closed_piece(cases, name, pl
     assert ndimage.label(case.mask().array)[1] == ndimage.label(case.mask().array == 0)[1] == 1
 
 
+def test_a_point_spares_a_large_candidate_that_looks_like_a_leak():
+    hu, tumour, fit = phantoms.scan().volume.array.copy(), ((30, 0, 0), 26), phantoms.fit("leak")
+    hu[ball(GRID, *tumour) | ball(GRID, *phantoms.NEIGHBOUR)] = 40
+    fit = replace(fit, candidates=(phantoms.candidate(fit.logits.grid, *tumour, 200),))
+    case = Case.of(Scan(Volume(hu, GRID)), [fit], "Tumour")
+    assert case.with_points([(44.0, 0.0, 0.0)]).lesion(1).volume_ml > 0.95 * case.lesion(1).volume_ml
+
+
 def test_a_point_that_is_met_changes_nothing(cases):
     once = cases["leak"].with_points([TIP])
     assert same_mask(once.with_points([TIP, TIP, (0.0, -40.0, 0.0)]), once)

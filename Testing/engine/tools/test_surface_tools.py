@@ -145,6 +145,32 @@ def test_a_mass_on_a_missed_stalk_of_organ_is_added_with_it():
     assert is_one_solid(case)
 
 
+def test_removing_a_leak_spares_a_candidate_beside_it_that_looks_the_same():
+    hu, fit, tumour = phantoms.scan().volume.array.copy(), phantoms.fit("leak"), ((39, 0, 0), 11)
+    hu[ball(GRID, *tumour)] = hu[ball(GRID, *phantoms.NEIGHBOUR) & ~phantoms.truth().array] = 40
+    fit = replace(fit, candidates=(phantoms.candidate(fit.logits.grid, *tumour, 200),))
+    before = Case.of(Scan(Volume(hu, GRID)), [fit], "Tumour")
+    case = after(before, remove_part, (66, 0, 0))
+    assert same_region(case.lesion(1).region, before.lesion(1).region)
+    assert compare(case.mask(), phantoms.truth()).msd < 6
+
+
+def test_a_part_that_is_a_large_candidate_is_removed_only_once_that_is_rejected():
+    fit = phantoms.fit("leak")
+    fit = replace(fit, candidates=(phantoms.candidate(fit.logits.grid, *phantoms.NEIGHBOUR, 200),))
+    case = Case.of(phantoms.scan(), [fit], "Tumour")
+    with pytest.raises(ResultError, match="ml of lesion 1 out of the liver"):
+        remove_part(case, (66, 0, 0))
+    case = after(case.with_lesion_decision(1, "rejected"), remove_part, (66, 0, 0))
+    assert compare(case.mask(), phantoms.truth()).msd < 5
+
+
+@pytest.mark.parametrize("point", [(0, -30, 0), (-42, 0, 0), (0, 10, 26)])
+def test_a_click_in_healthy_organ_under_a_true_border_removes_nothing(cases, point):
+    with pytest.raises(ResultError, match="No leak"):
+        remove_part(cases[None], point)
+
+
 def test_a_bump_with_no_neck_or_edge_is_removed(cases):
     case = painted(cases[None], ball(GRID, (0, 38, 0), 15), 1)
     hu = case.ct.with_array(np.full_like(case.ct.array, phantoms.ORGAN_HU))

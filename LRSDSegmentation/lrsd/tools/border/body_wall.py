@@ -8,7 +8,8 @@ arm, is known by the fat and bone that the organ would have to take in to reach 
 import numpy as np
 from scipy import ndimage
 
-from lrsd.geometry.regions import hull, reframe
+from lrsd.geometry.masks import components, dilated
+from lrsd.geometry.regions import hull, nearest_voxel, reframe
 from lrsd.geometry.volume import Triple, Volume
 
 _STEP_MM = 1.5
@@ -42,19 +43,32 @@ def is_beyond_body_wall(ct: Volume, point: Triple, start: np.ndarray) -> bool:
     return any(_open_share(ct, place) >= _OPEN_SHARE for place in suspects[::-2])
 
 
-def crosses_fat_or_bone(ct: Volume, added: Volume, point: Triple, gap_mm: float, organ_hu: float) -> bool:
-    """Whether the voxels that a point adds, `gap_mm` from the organ, hold more of those than a lobe or a mass does."""
+def crosses_fat_or_bone(
+    ct: Volume, added: Volume, found: Volume, point: Triple, gap_mm: float, organ_hu: float
+) -> bool:
+    """Whether the voxels that a point adds, `gap_mm` from the organ, hold more of those than a lobe or a mass does.
+
+    Or whether a layer of them parts the point from what was `found`: the organ and its lesions.
+    """
     places = added.grid.points(np.argwhere(added.array))
     length = min(gap_mm, float(np.linalg.norm(places - point, axis=1).max(initial=0)))
     if length < _FAR_MM:
         return False
     near = reframe(ct, hull(ct.grid, [added.grid], max(ct.grid.spacing)))
+    foreign, taken = fat_or_bone(near.array, organ_hu), reframe(added, near.grid).array
+    is_thread = 1000 * len(places) * added.grid.voxel_ml / length < _THREAD_MM2
+    if foreign[taken].mean() > (_MOST_IN_THREAD if is_thread else _MOST_FAT_AND_BONE):
+        return True
+    held = reframe(found, near.grid).array
+    reach = np.ceil(_LEEWAY_MM / np.array(near.grid.spacing[::-1])).astype(int)
+    pieces = components(dilated(held | (taken & ~foreign), reach))
+    return not np.isin(pieces[nearest_voxel(near.grid, point)], pieces[held]).any()
+
+
+def fat_or_bone(hu: np.ndarray, organ_hu: float) -> np.ndarray:
     fattest = _FAT_HU[1] if organ_hu < _FAT_HU[0] else min(_FAT_HU[1], organ_hu - _UNDER_ORGAN_HU)
     # Where lung meets tissue, a voxel that holds some of each has the HU of fat.
-    fat = (ndimage.minimum_filter(near.array, 3) > _FAT_HU[0]) & (near.array < fattest)
-    share = np.mean((fat | (near.array > _BONE_HU))[reframe(added, near.grid).array])
-    is_thread = 1000 * len(places) * added.grid.voxel_ml / length < _THREAD_MM2
-    return bool(share > (_MOST_IN_THREAD if is_thread else _MOST_FAT_AND_BONE))
+    return ((ndimage.minimum_filter(hu, 3) > _FAT_HU[0]) & (hu < fattest)) | (hu > _BONE_HU)
 
 
 def _open_share(ct: Volume, place: np.ndarray) -> float:

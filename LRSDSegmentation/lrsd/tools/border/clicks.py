@@ -3,20 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
 
 from lrsd.case.edits import Click, Reshape
 from lrsd.geometry.masks import cavities, main_components
-from lrsd.geometry.regions import bounds, hull, nearest_voxel, overlap, reframe, stamp, tight, union
+from lrsd.geometry.regions import bounds, hull, nearest_voxel, overlap, reframe, squared_distances, stamp, tight, union
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Triple, Volume
 from lrsd.pipeline.fit import Fit
 from lrsd.pipeline.refinement import border_score
-from lrsd.tools.border.neighbourhood import Neighbourhood
 from lrsd.tools.border.pinning import border_faces, bridge, pin
-from lrsd.tools.border.refit import Refit, beside, learned_logits, outgrows, reaching
+from lrsd.tools.border.predictors import point_logits
+from lrsd.tools.border.refit import Refit, beside, cautious_logits, outgrows, reaching
+from lrsd.tools.border.strays import STRAY_MM, may_split, without_strays
+from lrsd.tools.border.view import Tissue, View, cube_at, median_hu, point_reach_mm
 
 _SEAM_MM = 6.0
 _SAME_POINT_MM = 1.0
@@ -33,9 +36,15 @@ class Corrector:
 
     ct: Volume
     scan_grid: Grid
+    extent: Grid
+    """The part of the scan that a click may change. A mask need only hold the organs, with a margin."""
     fits: Sequence[Fit]
+    first_mask: Volume
+    """It gives each organ's level, so that no click depends on distant edits."""
     locked: Volume
     """The voxels that the user has decided, which no click changes."""
+    masses: Sequence[Volume]
+    """Large candidates, of which a click removes no more than it must."""
 
     def sparing(self, reshapes: Sequence[Reshape], mask: Volume, point: Triple) -> "Corrector":
         """Locks the surface tools' work, but for that at the point or at the border nearest to it."""
@@ -56,41 +65,39 @@ class Corrector:
         if met and any(math.dist(point, other) < _SAME_POINT_MM for other in held):
             return nothing
 
-        fit, organ = self.fits[value - 1], mask.with_array(mask.array == value)
+        tissue = Tissue.of_organ(self.fits[value - 1].organ, median_hu(self.ct, self.first_mask, value))
         for wide in (False, True):
-            around = Neighbourhood.of(organ, self.ct, fit, point, held, gap, not value_at(organ, point), wide)
-            own, *others = sides = [(side, learned_logits(side, held)) for side in around.sides()]
+            cube = cube_at(point, point_reach_mm(gap, wide=wide))
+            organ = _organ(mask, value, hull(self.extent, [cube], 2 * cube.spacing[0]))
+            view = View.of(self.ct, organ, tissue, cube)
+            predicted = point_logits(view, gap, adding=not value_at(organ, point))
+            own, *others = sides = [
+                (side, cautious_logits(side, logits, ours, self.masses)) for side, logits in predicted
+            ]
             if not any(outgrows(*side) for side in sides):
                 break
         extras = [refit for side in (sides if met else others) if (refit := beside(*side, held))]
         if met and not extras:
             return nothing
 
-        grid = hull(mask.grid, [mask.grid.cropped(bounds(organ.array)), around.grid], max(mask.grid.spacing))
-        old, locked = reframe(organ, grid), reframe(self.locked, grid)
-        for click in earlier:
-            if click.value != value:
-                stamp(locked, _pins(mask, [click.point], click.value), True)
-        # A narrow way to the point can be lost between thick slices.
-        for passage in (None, around.voxel_mm + np.abs(grid.steps).max(axis=0)[::-1] / 2):
-            refits = extras if met and passage is None else [*extras, reaching(*own, held, passage)]
-            score = self._score(refits, old, fit, point)
-            pin(score, point)
-            new = self._cleaned(old, score, locked, held)
-            if len(border_faces(new, point)):
-                break
-        _meet(new, [point, *held], locked)
+        score = self._score(extras if met else [*extras, reaching(*own, held)], mask, value, point)
+        pin(score, point)
+        others_pins = [_pins(mask, [click.point], click.value) for click in earlier if click.value != value]
+        corrector = replace(self, locked=union(self.scan_grid, [self.locked, *others_pins]))
+        old, new = corrector._changed(mask, value, score, point, held)
         added, removed = new.array & ~old.array, old.array & ~new.array
         return Click(point, value, tight(new.with_array(added)), tight(new.with_array(removed)))
 
-    def _score(self, refits: Sequence[Refit], old: Volume, fit: Fit, point: Triple) -> Volume:
+    def _score(self, refits: Sequence[Refit], mask: Volume, value: int, point: Triple) -> Volume:
         """The refinement of refits. It fades into the old border, which stays as it is to the voxel."""
         lattice = refits[0].turning.grid
         seam = max(_SEAM_MM, 3 * lattice.spacing[0])
-        extent = np.vstack([point, *(tight(refit.turning).grid.corners for refit in refits)])
+        extent = np.vstack(
+            [point, *(each for refit in refits for each in (tight(refit.turning).grid.corners, refit.thread))]
+        )
         box = lattice.box(extent, seam + lattice.spacing[0])
-        ct = reframe(self.ct, hull(self.ct.grid, [lattice.cropped(box)], max(old.grid.spacing)))
-        was = reframe(old, ct.grid).array
+        ct = reframe(self.ct, hull(self.ct.grid, [lattice.cropped(box)], max(mask.grid.spacing)))
+        was = _organ(mask, value, ct.grid).array
         score = np.where(was, np.float32(1), np.float32(-1))
         for refit in refits:
             turning = refit.turning.cropped(box)
@@ -98,15 +105,34 @@ class Corrector:
             share = resample(turning.with_array(np.clip(2 - 2 * away / seam, 0, 1)), ct.grid, fill=0.0).array
             # Each refit only adds, or only removes.
             share *= was != refit.adding
-            score += share * (border_score(refit.logits, ct, fit.organ).array - score)
+            score += share * (border_score(refit.logits, ct, self.fits[value - 1].organ).array - score)
+            thread = _voxels_along(ct.grid, refit.thread)
+            score[thread] = np.maximum(score[thread], 0.5) if refit.adding else np.minimum(score[thread], -0.5)
         return ct.with_array(score)
 
-    def _cleaned(self, old: Volume, score: Volume, locked: Volume, held: Sequence[Triple]) -> Volume:
-        """The organ with the border of `score`, without what that cuts off, and with no cavity."""
-        cut = old.with_array(old.array.copy())
-        source, target = overlap(score.grid, cut.grid)
-        cut.array[target] = score.array[source] > 0
-        np.copyto(cut.array, old.array, where=locked.array | reframe(_pins(old, held), old.grid).array)
+    def _changed(
+        self, mask: Volume, value: int, score: Volume, point: Triple, held: Sequence[Triple]
+    ) -> tuple[Volume, Volume]:
+        """A window of the organ, before and after it takes the border of `score`."""
+        old = _organ(mask, value, hull(self.extent, [score.grid], STRAY_MM))
+        new = old.with_array(old.array.copy())
+        source, target = overlap(score.grid, new.grid)
+        new.array[target] = score.array[source] > 0
+        kept = reframe(union(self.scan_grid, [self.locked, _pins(mask, held, value)]), old.grid).array
+        np.copyto(new.array, old.array, where=kept)
+        if may_split(old.array, without_strays(old.array, new.array, ~kept, old.grid), old.grid):
+            near, old = new, _organ(mask, value, hull(self.extent, [mask.grid.cropped(bounds(mask.array)), new.grid]))
+            new = old.with_array(old.array.copy())
+            new.array[overlap(near.grid, new.grid)[1]] = near.array
+            new = self._in_one_piece(old, new, held)
+        else:
+            held = [other for other in held if score.grid.contains(other)]
+        _meet(new, [point, *held], reframe(self.locked, new.grid))
+        return old, new
+
+    def _in_one_piece(self, old: Volume, cut: Volume, held: Sequence[Triple]) -> Volume:
+        """The whole organ without what has been cut off, and with no cavity."""
+        locked = reframe(self.locked, old.grid)
         new = main_components(cut, self.scan_grid, locked)
         # A piece that only an earlier point vouches for stays.
         if stranded := [point for point in held if not value_at(new, point) and gap_mm(new, 1, point) > _SEAM_MM]:
@@ -114,6 +140,19 @@ class Corrector:
         stamp(new, cavities(new), True)
         np.copyto(new.array, old.array, where=locked.array)
         return new
+
+
+def _organ(mask: Volume, value: int, grid: Grid) -> Volume:
+    return Volume(reframe(mask, grid).array == value, grid)
+
+
+def _voxels_along(grid: Grid, places: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The index of a chain of voxels through `places`, each of which shares a face with the next."""
+    chain = [np.zeros((0, 3))]
+    for start, end in pairwise(grid.indices(places)):
+        voxels = np.round(np.linspace(start, end, int(np.abs(end - start).max()) + 2))
+        chain += [np.where(np.arange(3) < moved, voxels[1:], voxels[:-1]) for moved in range(4)]
+    return tuple(np.clip(np.vstack(chain), 0, np.subtract(grid.shape, 1)).astype(int).T)
 
 
 def _distance_mm(region: Volume, point: Triple, reach_mm: float) -> float:
@@ -139,16 +178,16 @@ def _meet(organ: Volume, points: Sequence[Triple], locked: Volume) -> None:
 
 
 def value_at(mask: Volume, point: Triple) -> int:
-    return int(mask.array[nearest_voxel(mask.grid, point)].item())
+    return int(mask.array[nearest_voxel(mask.grid, point)].item()) if mask.grid.contains(point) else 0
 
 
 def gap_mm(mask: Volume, value: int, point: Triple) -> float:
     """Millimetres from the point to the nearest voxel on the other side of the organ's border."""
     inside = value_at(mask, point) == value
-    for reach in (5.0, 10.0, 20.0, 40.0, 80.0):
+    for reach in (7.0, 15.0, 30.0, 50.0, 80.0):
         near = mask.cropped(mask.grid.box(np.array([point]), reach))
-        across = near.grid.points(np.argwhere((near.array == value) != inside))
-        gap = float(np.linalg.norm(across - point, axis=1).min(initial=np.inf))
+        across = (near.array == value) != inside
+        gap = math.sqrt(squared_distances(near.grid, point).min(initial=np.inf, where=across))
         if gap <= reach:
             return gap
     return reach

@@ -1,17 +1,18 @@
-"""What a click's network sees of each voxel. Nothing here is particular to an organ.
+"""What a border point's perceptron sees of each voxel. Nothing here is particular to an organ.
 
-Lengths are relative to the click's gap, and HU to the organ's window. Changing a feature means training anew.
+Lengths are relative to the point's gap, and HU to the organ's window. Changing a feature means training anew.
 """
 
 import numpy as np
 
-from lrsd.tools.border.neighbourhood import CENTRE, HALF, Neighbourhood, radius, steps
+from lrsd.tools.border.neighbourhood import Neighbourhood
+from lrsd.tools.border.view import CENTRE, HALF, radius, steps
 
 _BINS = 48
 
 
 def features_of(around: Neighbourhood) -> np.ndarray:
-    """`[features, free voxels]`: where a voxel lies, what it looks like, and what the fit makes of it."""
+    """`[features, free voxels]`: where a voxel lies, and what it looks like."""
     gap, image = around.span, around.calm_image
     scale = gap + 6
     blurs = [around.blurred(around.turned, sigma) for sigma in (2 + gap / 4, 4 + gap / 2, 9 + gap)]
@@ -35,21 +36,17 @@ def features_of(around: Neighbourhood) -> np.ndarray:
     seeds += [around.across, around.depth >= min(1.3 * gap + 8, around.depth.max())]
     costs = [_squashed(around.paths.cost_from(seed)) for seed in seeds]
 
-    # A border that lies on an edge, and that the classifier was sure of, is likely to stay.
-    rough, unsure = _squashed(3 * around.blurred(edges, 3.0)), around.blurred(1 - np.abs(around.logits), 4.0)
-    at_border = [volume[around.foot] for volume in (rough, unsure, blurs[1], np.log1p(around.distance / scale))]
+    # A border that lies on an edge is likely to stay.
+    rough = _squashed(3 * around.blurred(edges, 3.0))
+    at_border = [volume[around.foot] for volume in (rough, blurs[1], np.log1p(around.distance / scale))]
 
     parted, parting = _parted_by_edge(around, outward)
 
     with_point = [
         rough,
-        unsure,
         image,
         *blurs,
         *costs[2:],
-        around.logits,
-        around.blurred(around.logits, 4.0),
-        around.blurred(around.shapes[0], 3 + gap / 4),
         np.abs(image),
         np.abs(wide_image),
         _squashed(2 * edges),
@@ -64,17 +61,15 @@ def features_of(around: Neighbourhood) -> np.ndarray:
         np.minimum(around.depth / 8, 2),
         around.turned,
         *costs[:2],
-        *(around.blurred(around.shapes[1], sigma) for sigma in (2.0, 3 + gap / 4)),
         *(_squashed(np.abs(image - level)) for level in levels),
         _squashed(np.abs(wide_image - levels[0])),
-        _likeness(image, between, beyond),
+        likeness(image, between, beyond),
     ]
     overall: list[np.ndarray | float] = [
         float(around.adding),
         np.log(scale),
         np.clip(around.gap / 4, -2, 1),
         float(around.gap > 0),
-        around.uncertainty,
         *parting,
         float(wide_image.min()),
         *(_squashed(abs(levels[0] - other)) for other in (0, *levels[1:])),
@@ -104,7 +99,7 @@ def _parted_by_edge(
         around.blurred(np.tanh(5 * nearer), 6.0),
         np.arcsinh(ahead * np.float32(around.voxel_mm / 6)),
         _squashed(np.abs(image - levels[0])),
-        _likeness(image, turns, stays),
+        likeness(image, turns, stays),
     ]
     contrasts = (_squashed(abs(contrast)) for contrast in (*levels, levels[0] - levels[1]))
     return volumes, [*contrasts, float(normal @ outward[0]), float(normal @ outward[1])]
@@ -134,7 +129,7 @@ def _squashed(contrast: np.ndarray | float) -> np.ndarray:
     return np.asarray(contrast / (contrast + 0.15))
 
 
-def _likeness(image: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def likeness(image: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """From -1 to 1: whether a voxel's value is commoner under the weights `one` than under `other`."""
     bins = np.clip((image + 1) * (_BINS / 2), 0, _BINS - 1).astype(np.intp)
     counts = [np.convolve(np.bincount(bins.ravel(), w.ravel(), _BINS), (1, 2, 1), "same") for w in (one, other)]

@@ -1,1 +1,1 @@
-"""Training the perceptron behind a border point on simulated clicks. `__main__.py` has the command."""
+"""Training what lies behind border points and parts on simulated clicks. `__main__.py` has the command."""

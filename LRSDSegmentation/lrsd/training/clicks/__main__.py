@@ -1,9 +1,8 @@
-"""Train the perceptron behind a border point, `lrsd/tools/border/clicks.lrsd`, on Tr scans.
+"""Train the U-Net and the perceptron behind border points and parts, `lrsd/tools/border/clicks.lrsd`, on Tr scans.
 
-    python -m lrsd.training.clicks LIVERS CACHE LUNGS [-o FILE]
+    python -m lrsd.training.clicks DATA CACHE [-o FILE]
 
-LIVERS and LUNGS are data sets. CACHE is that of `lrsd evaluate LIVERS --cross-validate`; models that it lacks are
-trained first.
+DATA holds the data sets of the bundled models. CACHE keeps the U-Net's checkpoint. This needs torch.
 """
 
 import argparse
@@ -13,35 +12,40 @@ from pathlib import Path
 
 import numpy as np
 
-from lrsd.tools.border.refit import NETWORK_FILE, save_network
-from lrsd.training.clicks.labelled_results import held_out_results, results_on
-from lrsd.training.clicks.samples import Rows, rows_of, samples_from, train_click_perceptron
+from lrsd.tools.border.predictors import MODEL_FILE, MODEL_FORMAT, ClickModel
+from lrsd.tools.border.view import HALF
+from lrsd.training.clicks.labelled_results import held_out_results
+from lrsd.training.clicks.perceptron import rows_of, train_click_perceptron
+from lrsd.training.clicks.samples import Source, click_samples
+from lrsd.training.clicks.sources import lesion_sources, organ_source
+from lrsd.training.clicks.unet import train_click_unet
 
-LUNG_SCANS = 16
+UNET_STEPS = 4300
+PERCEPTRON_CLICKS = 1800
 
 
-def rows_by_scan(livers: Path, cache: Path, lungs: Path, rng: np.random.Generator) -> Iterator[tuple[str, list[Rows]]]:
-    # The lung labels leave masses out, so the results' own errors there are no errors to learn from.
-    for results, real, made in (
-        (held_out_results(livers, "liver", cache), 30, 45),
-        (islice(results_on("Tr", lungs, "right-lung"), LUNG_SCANS), 0, 15),
-    ):
-        for name, case, value, truth in results:
-            samples = samples_from(case, value, truth, real, made, rng)
-            yield name, [rows for sample in samples for rows in rows_of(sample, rng)]
+def sources_in(data: Path) -> Iterator[Source]:
+    for organ in ("liver", "lungs"):
+        for result in held_out_results(data, organ, for_tuning=False):
+            print(result.name, flush=True)
+            yield organ_source(result)
+            if (lesions := result.labelled.masks()[1]) is not None:
+                yield from lesion_sources(result.case.ct, lesions)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("livers", "cache", "lungs"):
+    for name in ("data", "cache"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("-o", "--output", type=Path, default=NETWORK_FILE)
+    parser.add_argument("-o", "--output", type=Path, default=MODEL_FILE)
     options = parser.parse_args()
-    rng, rows = np.random.default_rng(0), []
-    for name, more in rows_by_scan(options.livers, options.cache, options.lungs, rng):
-        print(name, flush=True)
-        rows += more
-    save_network(train_click_perceptron(rows, rng), options.output)
+    rng, sources = np.random.default_rng(0), list(sources_in(options.data))
+    # A border point on a lesion is a drag, so the perceptron never sees one.
+    samples = click_samples([each for each in sources if each.kind != "lesion"], 2 * HALF + 1, 0.0, rng)
+    rows = [each for sample in islice(samples, PERCEPTRON_CLICKS) for each in rows_of(sample, rng)]
+    perceptron = train_click_perceptron(rows, rng)
+    unet = train_click_unet(sources, UNET_STEPS, options.cache / "click-unet.pt", rng)
+    MODEL_FORMAT.save(ClickModel(unet, perceptron), options.output)
 
 
 if __name__ == "__main__":

@@ -3,136 +3,151 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from lrsd.geometry import mesh
 from lrsd.geometry.masks import largest_component
 from lrsd.geometry.metrics import border_points
-from lrsd.geometry.regions import hull, overlap
+from lrsd.geometry.regions import bounds, hull, overlap, volume_ml
 from lrsd.geometry.resampling import resample, smooth
-from lrsd.geometry.volume import Box, Grid, Volume, triple
-from lrsd.pipeline.fit import Fit
-from lrsd.predictors.prediction import MAX_LOGIT
+from lrsd.geometry.volume import Box, Grid, Volume
 from lrsd.tools.border.geodesic import Paths
+from lrsd.tools.border.view import Tissue
+from lrsd.training.sample import smooth_noise
 
-LARGE_KINDS = ("large leak", "large cyst", "large mass", "large lobe")
-"""A cyst is a leak into something that is drawn beside the organ."""
-KINDS = (*["leak"] * 4, *["lobe"] * 3, *["mass"] * 3, "shift", "relabelling", *LARGE_KINDS, *LARGE_KINDS[:2])
-"""A shift moves the border whatever the image shows. For a relabelling it is the truth that moves."""
+KINDS = {
+    "leak": 4,  # into a neighbour that looks alike
+    "lobe": 3,  # a tip or an edge is missed
+    "filled": 3,  # a fissure or a hollow is taken in
+    "thinned": 1,  # all that is thin is missed
+    "mass": 4,  # a mass at the border is missed
+    "outgrowth": 1,  # so is one that hangs outside
+    "cyst": 1.5,  # a leak into something that is drawn beside the organ
+    "shift": 2,  # the border is off, whatever the image shows
+    "relabelling": 1,  # the user wants a border that the image does not show
+}
+"""With how often each is made."""
+_HALF = 16
+_RIM_POINTS = 2000
+_MOST_ML, _MOST_SHARE = 400.0, 0.4
+
+
+@dataclass(frozen=True)
+class Rim:
+    """Some places on the true border."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    bulge: np.ndarray
+    """From -1 in a cleft to 1 at a tip."""
+
+    @classmethod
+    def of(cls, truth: Volume) -> "Rim":
+        points = np.random.default_rng(0).choice(border_points(truth), _RIM_POINTS)
+        blurred = smooth(resample(truth, Grid.around(points, 3.0, 20.0), fill=0.0), 6.0)
+        slopes = np.transpose([blurred.at(points - step) - blurred.at(points + step) for step in 2 * np.eye(3)])
+        return cls(points, slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-9), 1 - 2 * blurred.at(points))
 
 
 @dataclass(frozen=True)
 class Situation:
-    """An organ as found and as it should be. The volumes, and the fit's logits, lie on one grid."""
+    """A structure as found and as it should be. The volumes lie on one grid."""
 
     ct: Volume
-    fit: Fit
-    organ: Volume
+    found: Volume
     truth: Volume
+    tissue: Tissue
+    rim: Rim
+
+    @property
+    def holds_air(self) -> bool:
+        return self.tissue.mass_hu != self.tissue.level_hu
 
 
 def perturbed(situation: Situation, kind: str, rng: np.random.Generator) -> tuple[Situation, Volume]:
-    """The situation with one more error, and a volume that is positive at that error."""
-    ct, fit = situation.ct, situation.fit
-    large, kind = kind in LARGE_KINDS, kind.removeprefix("large ")
-    growing = kind in ("leak", "cyst") or (kind in ("shift", "relabelling") and rng.random() < 0.5)
-    seed = _seed(situation, kind, rng)
-    grid = Grid.around(seed[None], *((3.5, 84.0) if large else (2.5, 60.0)))
-    inside = resample(situation.organ, grid).array
-    free = inside < 0.5 if growing else inside > 0.5
-    cost = _cost(situation, grid, seed, kind, rng)
-    voxels = (
-        np.exp(rng.uniform(*np.log((25, 400) if large else (1, 15 if kind == "relabelling" else 90)))) / grid.voxel_ml
+    """The situation with one more error, and the voxels of that error."""
+    growing = kind in ("leak", "filled", "outgrowth", "cyst") or (
+        kind in ("shift", "relabelling") and rng.random() < 0.5
     )
-    blob = Volume(largest_component(free & (cost < np.quantile(cost[free], min(voxels / free.sum(), 0.5)))), grid)
+    most_ml = min(12.0 if kind == "relabelling" else _MOST_ML, _MOST_SHARE * volume_ml(situation.truth))
+    ml = most_ml ** rng.uniform(0.3 if kind in ("mass", "outgrowth", "cyst") else 0, 1)
+    blob, free = _blob(situation, kind, ml, rng, growing=growing)
 
-    near = hull(ct.grid, [Grid.around(grid.points(np.argwhere(blob.array)), 2.5, 12.0)])
-    box = overlap(near, ct.grid)[1]
+    near = hull(situation.ct.grid, [blob.grid.cropped(bounds(blob.array))], 8.0)
+    box = overlap(near, situation.ct.grid)[1]
     # The blob is widened across the old border, so that no rind of that is left.
-    widened = blob.array | (~free & (smooth(blob, grid.spacing[0]).array > 0.05))
+    widened = blob.array | (~free & (smooth(blob, blob.grid.spacing[0]).array > 0.05))
     zone = resample(smooth(blob.with_array(widened), 1.5), near, fill=0.0).array
-    around = resample(smooth(blob, 3.0), near, fill=0.0).array > 0.01
-    old = situation.truth if kind == "relabelling" else situation.organ
+    moves_truth = kind in ("relabelling", "outgrowth")
+    old = situation.truth if moves_truth else situation.found
     side = smooth(old.cropped(box), 1.5).array
-    turned = around & ((side if growing else 1 - side) + zone > 0.5)
     new = old.with_array(old.array.copy())
-    new.array[box][turned] = growing
-    changed = smooth(Volume(new.array[box] != old.array[box], near), 1.5).array
-    place = Volume(changed - 0.1, near)
-    if kind == "relabelling":
-        return replace(situation, truth=new), place
+    new.array[box][(zone > 0.05) & ((side if growing else 1 - side) + zone > 0.5)] = growing
+    changed = Volume(new.array[box] != old.array[box], near)
 
-    wrong = rng.uniform(2, 1.5 * MAX_LOGIT) * (2 * smooth(new.cropped(box), 2.0).array - 1)
-    logits = fit.logits.array.copy()
-    logits[box] += np.minimum(4 * changed, 1) * (np.clip(wrong, -MAX_LOGIT, MAX_LOGIT) - logits[box])
-    if kind in ("mass", "cyst"):
-        ct = _with_mass(situation, box, changed, rng)
-    elif rng.random() < 0.4:
+    ct = situation.ct
+    if kind in ("mass", "outgrowth", "cyst"):
+        # The mass may be larger than the part of it that is wrong.
+        more = _ball(near, blob.grid.corners.mean(axis=0), ml, rng) & situation.truth.array[box] & (rng.random() < 0.4)
+        ct = _with_mass(situation, box, changed.array | more, rng)
+    elif rng.random() < 0.35:
         # A mass that the result rightly holds, beside the error, must not go with it.
-        apart = np.linalg.norm(near.points() - seed - rng.normal(0, 12, 3), axis=-1)
-        held = (apart < rng.uniform(8, 25)) & situation.truth.array[box]
-        ct = _with_mass(situation, box, smooth(Volume(held, near), 1.2).array, rng) if held.any() else ct
-    fit = _following(replace(fit, logits=ct.with_array(logits)), new.cropped(box), changed, rng)
-    return Situation(ct, fit, new, situation.truth), place
+        held = _ball(near, near.corners.mean(axis=0) + rng.normal(0, 10, 3), rng.uniform(2, 20 + ml), rng)
+        ct = _with_mass(situation, box, held & situation.truth.array[box], rng)
+    return (replace(situation, ct=ct, truth=new) if moves_truth else replace(situation, ct=ct, found=new)), changed
 
 
-def _seed(situation: Situation, kind: str, rng: np.random.Generator) -> np.ndarray:
-    """Leaks start where the neighbour looks like the organ, and missed parts at its edges and tips."""
-    fit = situation.fit
-    normals, (low, high) = mesh.normals(fit.landmarks), fit.organ.window
-    weights = situation.ct.grid.contains(fit.landmarks) * 1.0
-    if kind in ("leak", "cyst"):
-        outside = fit.landmarks + 7 * normals
-        contrast = np.abs(np.clip(situation.ct.at(outside), low, high) - fit.healthy.at(outside)) / (high - low)
-        weights *= np.exp(-contrast / (0.1 if kind == "leak" else 0.4)) * (
-            situation.truth.with_array(situation.truth.array.view(np.uint8)).at(outside) == 0
-        )
-    if kind == "lobe":
-        bulge = np.sum((fit.landmarks - mesh.diffuse(fit.landmarks, 12)) * normals, axis=1)
-        weights *= np.maximum(bulge, 0.3) ** 2
-    chosen = rng.choice(len(weights), p=weights / weights.sum())
-    return (
-        fit.landmarks[chosen]
-        + {"leak": 7, "cyst": rng.uniform(7, 30), "lobe": -4, "mass": -rng.uniform(0, 12)}.get(kind, 0)
-        * normals[chosen]
-    )
-
-
-def _cost(situation: Situation, grid: Grid, seed: np.ndarray, kind: str, rng: np.random.Generator) -> np.ndarray:
-    """Millimetres from the seed: stretched, roughened, and for leaks and lobes longer across edges."""
-    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0] * np.exp(rng.normal(0, 0.3, 3))
-    cost = np.linalg.norm((grid.points() - seed) @ turn, axis=-1)
-    if kind != "relabelling":
-        rough = resample(
-            Volume(rng.normal(size=(9, 9, 9)), Grid((9, 9, 9), triple(6 * grid.spacing[0]), grid.origin)), grid
-        )
-        cost *= np.exp(0.3 * smooth(rough, 4.0).array)
+def _blob(
+    situation: Situation, kind: str, ml: float, rng: np.random.Generator, *, growing: bool
+) -> tuple[Volume, np.ndarray]:
+    """About `ml` on one side of the border, on a small grid; and all of that side."""
+    seed, size_mm = _seed(situation, kind, ml, rng), 10 * ml ** (1 / 3)
+    reach = max(1.5 * size_mm, 32.0)
+    grid = Grid.around(seed[None], reach / _HALF, reach)
+    inside = resample(situation.found, grid, fill=0.0)
+    free = inside.array < 0.5 if growing else inside.array > 0.5
+    stretch = np.linalg.qr(rng.normal(size=(3, 3)))[0] * np.exp(rng.normal(0, 0.3, 3))
+    cost = np.linalg.norm((grid.points() - seed) @ stretch, axis=-1)
+    cost *= np.exp(rng.uniform(0.03, 0.2) * smooth_noise(grid, 0.8 * reach, rng))
     if kind in ("leak", "lobe"):
-        low, high = situation.fit.organ.window
-        image = smooth(resample(situation.ct, grid, window=(low, high)), 1.5).array / (high - low)
-        cost += rng.uniform(0, 250 if kind == "leak" else 60) * Paths(image, 0.02, 0.0).cost_from(cost < cost.min() + 3)
-    return cost
+        image = smooth(resample(situation.ct, grid, window=situation.tissue.window), 1.5).array
+        edges = Paths(image / situation.tissue.width_hu, 0.02, 0.0).cost_from(cost < cost.min() + 3)
+        cost += rng.uniform(0, 250 if kind == "leak" else 60) * edges
+    if kind in ("filled", "thinned"):
+        blurred = smooth(inside, rng.uniform(4, 8 + size_mm / 3)).array
+        cost += 250 * np.maximum(0.5 - blurred if growing else blurred - 0.5, 0)
+    most = np.quantile(cost[free], min(ml / grid.voxel_ml / free.sum(), 0.5)) if free.any() else 0
+    return Volume(largest_component(free & (cost < most)), grid), free
 
 
-def _with_mass(situation: Situation, box: Box, share: np.ndarray, rng: np.random.Generator) -> Volume:
-    """The CT with a mass where `share` is 1."""
-    organ, hu = situation.fit.organ, situation.ct.array.copy()
-    level = float(situation.fit.healthy.at(situation.fit.landmarks).mean())
-    width = organ.window[1] - organ.window[0]
-    wanted = rng.uniform(*organ.lesion_hu) if organ.lesion_hu else level + rng.uniform(-0.4, 0.2) * width
-    texture = smooth(situation.ct.cropped(box).with_array(rng.normal(size=share.shape)), 2.0).array
-    mass = wanted + rng.uniform(0, 12) * texture / texture.std() + rng.normal(0, 8, share.shape)
-    hu[box] += (share * (mass - hu[box])).astype(hu.dtype)
+def _seed(situation: Situation, kind: str, ml: float, rng: np.random.Generator) -> np.ndarray:
+    """Leaks start where the neighbour looks like the structure, and missed parts at its edges and tips."""
+    rim, tissue = situation.rim, situation.tissue
+    weights = np.ones(len(rim.points))
+    if kind == "leak":
+        outside = np.clip(situation.ct.at(rim.points + 7 * rim.normals), *tissue.window)
+        weights = np.exp(-10 * np.abs(outside - tissue.level_hu) / tissue.width_hu) + 1e-3
+    elif kind in ("lobe", "thinned", "filled"):
+        weights = np.maximum(-rim.bulge if kind == "filled" else rim.bulge, 0.03) ** 2
+    chosen, radius_mm = rng.choice(len(weights), p=weights / weights.sum()), 6.2 * ml ** (1 / 3)
+    beside = rng.uniform(0.1, 0.9) * radius_mm
+    outward = {"leak": 5, "lobe": -4, "mass": -beside, "cyst": beside, "outgrowth": beside}.get(kind, 0)
+    return rim.points[chosen] + outward * rim.normals[chosen]
+
+
+def _ball(grid: Grid, centre: np.ndarray, ml: float, rng: np.random.Generator) -> np.ndarray:
+    spans = 6.2 * ml ** (1 / 3) * np.exp(rng.normal(0, 0.2, 3)) / grid.spacing[::-1]
+    offsets = zip(np.indices(grid.shape, sparse=True), grid.indices(centre), spans, strict=True)
+    return np.asarray(sum(np.square((index - at) / span, dtype=np.float32) for index, at, span in offsets) < 1)
+
+
+def _with_mass(situation: Situation, box: Box, region: np.ndarray, rng: np.random.Generator) -> Volume:
+    near, tissue, hu = situation.ct.cropped(box), situation.tissue, situation.ct.array.copy()
+    share = smooth(near.with_array(region), rng.uniform(1.0, 1.8)).array
+    level = tissue.mass_hu + (rng.uniform(-50, 50) if situation.holds_air else rng.uniform(-100, 40))
+    mass = level + rng.uniform(0, 14) * smooth_noise(near.grid, rng.uniform(6, 20), rng)
+    mass += rng.uniform(3, 12) * rng.standard_normal(share.shape, np.float32)
+    if situation.holds_air:
+        # The air goes from the voxels astride the border too, or it would draw that border for the network.
+        outside = ~situation.truth.array[box]
+        share, mass = np.minimum(share * np.where(outside, 12, 3), 1), np.maximum(mass, near.array)
+    hu[box] += (share * (mass - near.array)).astype(hu.dtype)
     return situation.ct.with_array(hu)
-
-
-def _following(fit: Fit, organ: Volume, changed: np.ndarray, rng: np.random.Generator) -> Fit:
-    """A fit whose landmarks have gone some of the way to the wrong border, and whose uncertainty may have noticed."""
-    touched = organ.with_array(changed).at(fit.landmarks) * organ.grid.contains(fit.landmarks) > 0.05
-    border = border_points(organ)
-    if not touched.any() or not len(border):
-        return fit
-    nearest = border[KDTree(border).query(fit.landmarks)[1]]
-    moves = mesh.diffuse((nearest - fit.landmarks) * touched[:, None], 1) * rng.uniform(0.5, 1.1)
-    uncertainty = np.maximum(fit.uncertainty, mesh.diffuse(touched * rng.uniform(0, 1), 3))
-    return replace(fit, landmarks=fit.landmarks + moves, uncertainty=uncertainty)

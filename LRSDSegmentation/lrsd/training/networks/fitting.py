@@ -1,6 +1,6 @@
 """The U-Net in torch, and a training run that resumes from its checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -101,7 +101,9 @@ class TorchUNet(nn.Module):
         return (level,) if self.below is None else (level, *self.below.exported())
 
 
-def fit_unet(draw: Patches, steps: int, checkpoint: Path, progress: Progress) -> UNet:
+def fit_unet(
+    draw: Patches, steps: int, checkpoint: Path, progress: Progress, criterion: Callable[..., Tensor] | None = None
+) -> UNet:
     """Train on the patches that `draw` makes. After an interruption, the same call goes on from `checkpoint`."""
     torch.manual_seed(0)
     state: dict[str, Any] = torch.load(checkpoint, weights_only=True) if checkpoint.exists() else {"step": 0}
@@ -122,7 +124,7 @@ def fit_unet(draw: Patches, steps: int, checkpoint: Path, progress: Progress) ->
         # Half precision more than doubles the speed where the processor has it, and is far slower elsewhere.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             logits = network(batch[..., :-2].float())
-        loss = _loss(logits[..., 0].float(), batch[..., -2].float(), batch[..., -1].float())
+        loss = (criterion or _loss)(logits[..., 0].float(), batch[..., -2].float(), batch[..., -1].float())
         if not loss.isfinite():
             raise ModelError(f"The network's training diverged at step {step}. Run it again to go on from before that.")
         loss.backward()

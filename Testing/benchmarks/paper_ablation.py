@@ -45,7 +45,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--changes", nargs="+", default=[variants.AS_IT_IS, *variants.HARD], help="of the stress suite")
+    parser.add_argument(
+        "--changes", nargs="+", default=[variants.AS_IT_IS, *variants.TUMOURS], help="of the stress suite"
+    )
     parser.add_argument("--leave-out", nargs="*", default=["liver_039"])
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()

@@ -16,8 +16,7 @@ from lrsd.settings import Settings
 
 AS_IT_IS = "as it is"
 TUMOURS = ("dark tumour at the border", "tumour of half the organ")
-HARD = (*TUMOURS, "metal")
-"""The changes of the stress suite that match the paper's Fig. 1."""
+"""The changes of the stress suite that make a liver like those of the paper's Fig. 1a."""
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def run_once(method, case, atlases, options, work):
 
 def main():
     arguments = parser(__doc__, "peers")
-    arguments.add_argument("--full-model", type=Path, help="a full liver model, which the paper preset needs")
+    arguments.add_argument("--full-model", type=Path, help="a full liver model, for the paper preset")
     arguments.add_argument("--scans", nargs="+", default=SCANS)
     arguments.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
     arguments.add_argument("--redo", nargs="+", default=(), choices=METHODS)

@@ -134,6 +134,7 @@ class Walk:
             self.clinician.user.paths = [folder / "organ.stl"]
             self.clinician.find("exportMeshAction").trigger()
         self.clinician.key("z" * len(self.clinician.case.log.done))
+        self.clinician.choose("targetChoice", self.clinician.case.structures()[0].name)
         with self.timed("Take a mesh in"):
             self.clinician.user.paths = [folder / "organ.stl"]
             self.clinician.find("importMeshAction").trigger()

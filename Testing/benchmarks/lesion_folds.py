@@ -15,7 +15,7 @@ from lrsd.evaluation.summary import Evaluation
 from lrsd.model.files import load_models, save_models
 from lrsd.runtime.progress import silent
 from lrsd.settings import DEFAULT
-from lrsd.training.bundled import network_cases
+from lrsd.training.bundled import BUNDLES
 from lrsd.training.networks.training import with_lesion_network
 
 
@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--effort", type=float, default=0.35)
     options = parser.parse_args()
     models, outcomes = load_models("liver"), []
-    cohort = Cohort((models[0].organ,), tuple(network_cases(options.data, "liver", models)))
+    cohort = Cohort((models[0].organ,), tuple(BUNDLES["liver"].network_cases(options.data, [models[0].organ])))
     for number, (training, left_out) in enumerate(cohort.folds()):
         file = options.cache / f"lesion-fold-{number}.lrsd"
         if not file.exists():

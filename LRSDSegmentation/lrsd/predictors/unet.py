@@ -70,7 +70,7 @@ class UNet:
             if shapes != [
                 (8 * width, inner),
                 *[(inner, inner)] * (len(shapes) - 2),
-                (inner, 8 * (width if depth else 1)),
+                (inner, 8 * (width if depth else max(self.outputs, 1))),
             ]:
                 raise ValueError("a network's layers do not fit each other")
             width = inner
@@ -79,12 +79,20 @@ class UNet:
     def inputs(self) -> int:
         return self.levels[0].down.weights.shape[1] // 8
 
+    @property
+    def outputs(self) -> int:
+        return len(self.levels[0].up.bias) // 8
+
     def logits(self, channels: np.ndarray) -> np.ndarray:
-        """`[k, j, i]` logits for `[k, j, i, channels]`."""
+        """`[k, j, i]` logits of the first output."""
+        return self(channels)[..., 0]
+
+    def __call__(self, channels: np.ndarray) -> np.ndarray:
+        """`[k, j, i, outputs]` logits for `[k, j, i, channels]`."""
         shape = channels.shape[:3]
         padding = [(0, -size % 2 ** len(self.levels)) for size in shape]
         logits = self._from(0, np.pad(channels.astype(np.float32, copy=False), [*padding, (0, 0)], mode="edge"))
-        return logits[: shape[0], : shape[1], : shape[2], 0]
+        return logits[: shape[0], : shape[1], : shape[2]]
 
     def _from(self, depth: int, values: np.ndarray) -> np.ndarray:
         level = self.levels[depth]

@@ -14,6 +14,8 @@ from lrsd.geometry.volume import Volume, triple
 from lrsd.geometry.warps import landmark_warp
 from lrsd.organs import Organ
 from lrsd.shape.alignment import similarity
+from lrsd.training.decoys import with_decoy
+from lrsd.training.lung_neighbours import with_bowel_gas, with_effusion
 from lrsd.training.masses import FLUID_HU, with_masses, with_opacities
 from lrsd.training.sample import Sample, smooth_noise
 
@@ -24,11 +26,11 @@ _FAT_HU = -150.0
 def reshaped(
     sample: Sample, landmarks: np.ndarray, other: np.ndarray, bulge: float, rng: np.random.Generator
 ) -> Sample:
-    """The body bent so that its organ goes part of the way to another patient's shape, then turned a little.
+    """The body bent so that its organ goes towards another patient's shape, then turned a little.
 
     Where a lesion reaches the surface, that swells by up to `bulge` mm.
     """
-    moved = landmarks + rng.uniform(0, 1) * (similarity(landmarks, other).undo(other) - landmarks)
+    moved = landmarks + rng.uniform(0, 1.15) * (similarity(landmarks, other).undo(other) - landmarks)
     swelling = mesh.diffuse(sample.image.with_array(sample.lesion).at(landmarks - 6 * mesh.normals(landmarks)), 12)
     moved += bulge * swelling[:, None] * mesh.diffuse(mesh.normals(moved), 20)
     centre = moved.mean(axis=0)
@@ -72,7 +74,7 @@ def with_level(sample: Sample, level_hu: float, unevenness: np.ndarray | float =
 
 
 def with_fluid(sample: Sample, depth_mm: float, rng: np.random.Generator) -> Sample:
-    """Ascites or an effusion: the fat beside the organ becomes water."""
+    """Ascites: the fat beside the organ becomes water."""
     image = sample.image
     nearness = smooth(image.with_array(sample.organ), depth_mm).array
     wet = np.clip(12 * nearness - 1.5 + 1.5 * smooth_noise(image.grid, 70, rng), 0, 1) * np.minimum(30 * nearness, 1)
@@ -151,9 +153,19 @@ def another_patient(sample: Sample, organ: Organ, rng: np.random.Generator, *, d
         sample = with_level(sample, float(wanted), unevenness)
     if rng.random() < diseased:
         sample = (with_opacities if organ.holds_air else with_masses)(sample, organ, rng)
-    if rng.random() < 0.15:
-        sample = with_fluid(sample, rng.uniform(4, 14), rng)
-    return sample
+    return (_with_lung_neighbours if organ.holds_air else _with_solid_neighbours)(sample, rng)
+
+
+def _with_solid_neighbours(sample: Sample, rng: np.random.Generator) -> Sample:
+    if rng.random() < 0.3:
+        sample = with_decoy(sample, rng)
+    return with_fluid(sample, rng.uniform(4, 14), rng) if rng.random() < 0.15 else sample
+
+
+def _with_lung_neighbours(sample: Sample, rng: np.random.Generator) -> Sample:
+    if rng.random() < 0.2:
+        sample = with_bowel_gas(sample, rng.uniform(15, 45), rng.uniform(2, 7), rng)
+    return with_effusion(sample, rng.uniform(15, 90), rng) if rng.random() < 0.18 else sample
 
 
 def another_scanner(sample: Sample, organ: Organ, rng: np.random.Generator) -> Sample:

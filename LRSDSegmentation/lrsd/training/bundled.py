@@ -18,10 +18,11 @@ from lrsd.model.card import with_accuracy, with_credit
 from lrsd.model.files import BUNDLED, load_models, save_models
 from lrsd.model.model import Model
 from lrsd.model.population import population_copy
-from lrsd.organs import members
+from lrsd.organs import ORGANS, Organ, members
+from lrsd.runtime.executors import given_or_local
 from lrsd.runtime.progress import silent
 from lrsd.training.networks.training import with_lesion_network
-from lrsd.training.workflow import train
+from lrsd.training.train import train_model
 
 _MEASURED = "On the data set's Ts patients, whom training did not see. Measured with the population-only copy."
 LIVER = """\
@@ -46,36 +47,65 @@ network also saw two nodules of TCIA LIDC-IDRI (CC BY 3.0; Armato et al., Medica
 
 @dataclass(frozen=True)
 class Bundle:
-    """Models that share a data set and a lesion network."""
+    """Models that share their data and a lesion network."""
 
-    folder: str
-    """The outline learns from this folder. The lesion network also learns from the one that ends in "-more"."""
+    folders: tuple[str, ...]
+    """The lesion network learns from all of them. The first also has the scans to measure on."""
+    outline_folders: tuple[str, ...]
+    segments_folder: str | None
+    """Label maps of the organ's segments, which add to its shapes."""
     credit: str
     effort: float
 
+    def cases(self, data: Path, organ: Organ, folders: Sequence[str]) -> list[LabelledCase]:
+        """A mask that another folder holds with its scan counts once."""
+        cases: dict[str, LabelledCase] = {}
+        for folder in folders:
+            for case in Cohort.find(data / folder, [organ], "Tr", DatasetOptions()).cases:
+                if case.has_image or case.name not in cases:
+                    cases[case.name] = case
+        return list(cases.values())
 
-BUNDLES = {"liver": Bundle("liver", LIVER, 1.0), "lungs": Bundle("lung", LUNG, 3.0)}
-"""The lungs' masses are all synthetic, so more of them help the outline."""
+    def outline_cases(self, data: Path, organ: Organ) -> list[LabelledCase]:
+        cases = self.cases(data, organ, self.outline_folders)
+        if self.segments_folder is None:
+            return cases
+        known = {name for case in cases for name in (case.name, f"{organ.name}_{case.patient}")}
+        whole = replace(organ, labels=tuple(range(1, 9)), lesion_labels=())
+        files = sorted((data / self.segments_folder / "labelsTr").glob("*.nii.gz"))
+        named = ((file.name.removesuffix(".nii.gz"), file) for file in files)
+        return cases + [LabelledCase(name, name, whole, None, file) for name, file in named if name not in known]
+
+    def network_cases(self, data: Path, organs: Sequence[Organ]) -> list[LabelledCase]:
+        return [case for organ in organs for case in self.cases(data, organ, self.folders) if case.has_image]
 
 
-def network_cases(data: Path, name: str, models: Sequence[Model]) -> list[LabelledCase]:
-    folder, organs = BUNDLES[name].folder, [model.organ for model in models]
-    cohorts = (Cohort.find(data / each, organs, "Tr", DatasetOptions()) for each in (folder, f"{folder}-more"))
-    return [case for cohort in cohorts for case in cohort.cases if case.has_image]
+BUNDLES = {
+    "liver": Bundle(("liver", "liver-more"), ("liver", "liver-more"), "couinaud", LIVER, 1.0),
+    "lungs": Bundle(("lung", "lung-more"), ("lung",), None, LUNG, 3.0),
+}
+"""The lungs' masses are all synthetic, so more of them help the outline. `lung-more` adds no reference outline."""
+
+
+def full_model(data: Path, name: str, organ: Organ, cache: Path) -> Model:
+    bundle = BUNDLES[name]
+    with given_or_local(None) as executor:
+        cases = bundle.outline_cases(data, organ)
+        return train_model(cases, organ, cache=cache, executor=executor, effort=bundle.effort)
 
 
 def rebuild(data: Path, name: str, cache: Path, *, keep_outlines: bool) -> None:
     bundle, models = BUNDLES[name], list(load_models(name))
     if not keep_outlines:
-        for number, organ in enumerate(members(name)):
-            options: dict = {"organ": organ, "cache": cache, "effort": bundle.effort}
-            (full,) = train(data / bundle.folder, cache / f"{organ}-full.lrsd", measure=False, replace=True, **options)
+        for number, organ_name in enumerate(members(name)):
+            full = full_model(data, name, ORGANS[organ_name], cache)
+            save_models([full], cache / f"{organ_name}-full.lrsd")
             models[number] = population_copy(full)
-    cases = network_cases(data, name, models)
+    cases = bundle.network_cases(data, [model.organ for model in models])
     for model in with_lesion_network(models, cases, cache=cache, effort=1.0, progress=silent):
         organ, path = model.organ.name, BUNDLED / f"{model.organ.name}.lrsd"
         save_models([replace(with_credit(model, bundle.credit), name=f"bundled {organ}")], path)
-        measured = evaluate(data / bundle.folder, organ=organ).markdown()
+        measured = evaluate(data / bundle.folders[0], organ=organ).markdown()
         (saved,) = load_models(organ)
         save_models([with_accuracy(saved, f"{_MEASURED}\n\n{measured}")], path)
         print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB")

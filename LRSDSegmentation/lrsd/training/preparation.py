@@ -8,6 +8,7 @@ import numpy as np
 from lrsd.atlas.likelihood import Gaussian
 from lrsd.datasets.case import LabelledCase
 from lrsd.geometry.example import Example
+from lrsd.geometry.masks import components, fill_holes
 from lrsd.geometry.regions import bounds
 from lrsd.geometry.resampling import resample
 from lrsd.geometry.volume import Grid, Volume
@@ -21,6 +22,7 @@ from lrsd.training.sample import Sample
 _OUTLINE_SPACING_MM = 2.5
 _EXAMPLE_MARGIN_MM = 60.0
 _SHUFFLE_SEED = 1
+_VESSEL_MM2 = 400.0
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,26 @@ class Source:
         along = np.abs(np.reshape(scan.grid.direction, (3, 3))).argmax(axis=1)
         grid = Grid.around(scan.grid.corners, np.maximum(np.take(scan.grid.spacing, along), REFINEMENT.spacing))
         image = resample(scan, grid, window=self.organ.window)
-        masks = self.case.masks()
+        whole, lesions = self.case.masks()
+        masks = _with_vessels(whole), lesions
         organ, lesion = (
             np.zeros(grid.shape, np.uint8)
             if mask is None
             else np.rint(255 * resample(mask, grid, fill=0).array).astype(np.uint8)
             for mask in masks
         )
-        return _Packed(image.with_array(np.rint(image.array).astype(np.int16)), organ, lesion, masks[1] is not None)
+        return _Packed(image.with_array(np.rint(image.array).astype(np.int16)), organ, lesion, lesions is not None)
+
+
+def _with_vessels(mask: Volume) -> Volume:
+    """With the small holes of each axial slice filled. Some labels cut out the organ's own vessels, and most do not."""
+    across = 2 - int(np.abs(np.reshape(mask.grid.direction, (3, 3))[2]).argmax())
+    pixel_mm2 = 1000 * mask.grid.voxel_ml / mask.grid.spacing[2 - across]
+    filled = mask.array.copy()
+    for plane in np.moveaxis(filled[bounds(filled)], across, 0):
+        holes = components(fill_holes(plane) & ~plane)
+        plane |= (np.bincount(holes.ravel()) * pixel_mm2 < _VESSEL_MM2)[holes] & (holes > 0)
+    return mask.with_array(filled)
 
 
 def _unpadded(scan: Volume) -> Volume:

@@ -31,9 +31,9 @@ class Patch:
     channels: np.ndarray
     """`[k, j, i, channels]`."""
     truth: np.ndarray
-    """The share of each voxel that is lesion."""
+    """The share of each voxel that is lesion. For a network with more outputs, `[k, j, i, outputs]`, lesion first."""
     weight: np.ndarray
-    """Zero where the truth is not known."""
+    """Of the same shape, and zero where the truth is not known."""
 
 
 class Patches(Protocol):
@@ -76,15 +76,15 @@ class _Layer(nn.Module):
 class TorchUNet(nn.Module):
     """The level at `depth` of a `UNet`, with those below it."""
 
-    def __init__(self, inputs: int, depth: int = 0) -> None:
+    def __init__(self, inputs: int, outputs: int = 1, depth: int = 0) -> None:
         super().__init__()
         width = WIDTHS[depth]
         self.down = _Layer(8 * inputs, width)
         self.encoder, self.decoder = (
             nn.Sequential(*(_Layer(width, width, taps=27) for _ in range(count))) for count in _CONVOLUTIONS[depth]
         )
-        self.below = TorchUNet(width, depth + 1) if depth + 1 < len(WIDTHS) else None
-        self.up = _Layer(width, 8 * (inputs if depth else 1), rectified=False)
+        self.below = TorchUNet(width, width, depth + 1) if depth + 1 < len(WIDTHS) else None
+        self.up = _Layer(width, 8 * outputs, rectified=False)
 
     def forward(self, values: Tensor) -> Tensor:
         values = self.encoder(self.down(folded(values)))
@@ -108,10 +108,12 @@ def fit_unet(
     torch.manual_seed(0)
     state: dict[str, Any] = torch.load(checkpoint, weights_only=True) if checkpoint.exists() else {"step": 0}
     rng = np.random.default_rng(state["step"])
-    pool = [_stacked(draw(rng)) for _ in range(min(_POOL // 4, _BATCH + steps))]
-    network = TorchUNet(pool[0].shape[-1] - 2)
+    first = draw(rng)
+    inputs, outputs = first.channels.shape[-1], first.truth[0, 0, 0].size
+    pool = [_stacked(first), *(_stacked(draw(rng)) for _ in range(min(_POOL // 4, _BATCH + steps)))]
+    network = TorchUNet(inputs, outputs)
     assert network.up.bias is not None
-    nn.init.constant_(network.up.bias, -3)
+    nn.init.constant_(network.up.bias[::outputs], -3)
     optimisers = _optimisers(network)
     parts: Sequence[nn.Module | torch.optim.Optimizer] = (network, *optimisers)
     for part, stored in zip(parts, state.get("parts", ()), strict=False):
@@ -121,10 +123,11 @@ def fit_unet(
         pool = [*pool, *(_stacked(draw(rng)) for _ in range(_NEW_A_STEP))][-_POOL:]
         chosen = [pool[index] for index in rng.choice(len(pool), _BATCH, replace=False)]
         batch = torch.stack([_turned(patch, rng) for patch in chosen] if draw.symmetric else chosen)
+        seen, truth, weight = batch.split([inputs, outputs, outputs], dim=-1)
         # Half precision more than doubles the speed where the processor has it, and is far slower elsewhere.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-            logits = network(batch[..., :-2].float())
-        loss = (criterion or _loss)(logits[..., 0].float(), batch[..., -2].float(), batch[..., -1].float())
+            logits = network(seen.float())
+        loss = (criterion or _loss)(logits.float(), truth.float(), weight.float())
         if not loss.isfinite():
             raise ModelError(f"The network's training diverged at step {step}. Run it again to go on from before that.")
         loss.backward()
@@ -146,7 +149,7 @@ def _optimisers(network: TorchUNet) -> tuple[torch.optim.Optimizer, ...]:
 
 
 def _stacked(patch: Patch) -> Tensor:
-    arrays = patch.channels, patch.truth[..., None], patch.weight[..., None]
+    arrays = (array.reshape(*array.shape[:3], -1) for array in (patch.channels, patch.truth, patch.weight))
     return torch.cat([torch.from_numpy(array).half() for array in arrays], dim=-1)
 
 
@@ -156,8 +159,8 @@ def _turned(patch: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def _loss(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
-    """Cross-entropy, and each patch's soft Dice, in which a small lesion counts as much as a large one."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, truth, weight)
-    probability, truth = logits.sigmoid() * weight, truth * weight
+    """Cross-entropy, and each patch's soft Dice of lesion, in which a small lesion counts as much as a large one."""
+    entropy = logits.shape[-1] * functional.binary_cross_entropy_with_logits(logits, truth, weight)
+    probability, truth = logits[..., 0].sigmoid() * weight[..., 0], truth[..., 0] * weight[..., 0]
     shared, total = ((values.flatten(1).sum(1)) for values in (probability * truth, probability + truth))
     return 6 * entropy + (1 - (2 * shared + 40) / (total + 40)).mean()

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from lrsd.geometry.resampling import smooth
 from lrsd.lesions.channels import channels
 from lrsd.organs import Organ
 from lrsd.training.augmentation import with_level
-from lrsd.training.masses import with_mass
+from lrsd.training.masses import FLUID_HU, with_mass
 from lrsd.training.networks.fitting import Patch
-from lrsd.training.networks.patches import Scan, as_segmented, grafts_of, rescanned
+from lrsd.training.networks.patches import Scan, as_segmented, grafts_of, patch_of, rescanned, with_wrong_border
 from lrsd.training.sample import Sample, smooth_noise
 
 _FAINTEST_HU = 9.0
@@ -43,12 +44,19 @@ class SolidOrganPatches:
             labelled = sample.lesion > 0.5
             if labelled.any() and abs(sample.image.array[labelled].mean() - sample.level_hu) < _FAINTEST_HU:
                 weight *= 1 - np.minimum(3 * smooth(sample.image.with_array(sample.lesion), 2.0).array, 1)
+        if rng.random() < 0.07:
+            sample = _with_ducts(sample, rng)
+        if rng.random() < 0.1:
+            sample = _with_perfusion_defect(sample, rng)
         if rng.random() < (0.25 if on_lesion else 0.65):
             sample = self._with_lesions(sample, rng)
+        if rng.random() < 0.25 and sample.lesion.any():
+            sample = (_with_rims if rng.random() < 0.65 else _with_dense_deposits)(sample, rng)
         shading = np.float32(abs(rng.normal(0, 4))) * smooth_noise(sample.image.grid, rng.uniform(40, 120), rng)
         sample = rescanned(sample.showing(sample.image.array + shading), 14.0, rng)
-        mask, level = as_segmented(sample, rng), sample.level_hu + rng.normal(0, 3)
-        return Patch(channels(sample.image.array, mask, level, self._organ), sample.lesion, weight)
+        found = with_wrong_border(sample, rng.uniform(6, 22, rng.poisson(0.5)), rng, leaks_above_hu=-20)
+        seen = channels(sample.image.array, as_segmented(found, rng), sample.level_hu + rng.normal(0, 3), self._organ)
+        return patch_of(seen, sample, weight, np.ones_like(weight))
 
     def _in_another_phase(self, sample: Sample, rng: np.random.Generator) -> Sample:
         """Less contrast agent, veins that it has not reached, or fat in the organ."""
@@ -85,3 +93,38 @@ class SolidOrganPatches:
             mosaic = rng.uniform(5, 25) * smooth_noise(grid, rng.uniform(8, 25), rng)
             sample = sample.showing(sample.image.array + mosaic * sample.lesion)
         return sample
+
+
+def _with_ducts(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Dilated bile ducts: tubes of fluid that run beside the veins. They are no lesion."""
+    image = sample.image
+    inner = smooth(image.with_array(sample.organ - sample.lesion), 2.0).array > 0.9
+    veins = np.clip((smooth(image, 1.5).array - sample.level_hu - rng.uniform(9, 18)) / 8, 0, 1) * inner
+    beside = np.roll(veins, rng.integers(-3, 4, 3).tolist(), (0, 1, 2))
+    ducts = np.clip(rng.uniform(1, 1.8) * smooth(image.with_array(beside), 1.3).array - veins, 0, 1) * inner
+    return sample.showing(image.array + ducts * np.minimum(np.float32(FLUID_HU + rng.uniform(0, 25)) - image.array, 0))
+
+
+def _with_perfusion_defect(sample: Sample, rng: np.random.Generator) -> Sample:
+    """A wedge with more or less contrast agent or fat. Its sides are straight and vessels cross it: it is no lesion."""
+    grid = sample.image.grid
+    offsets = grid.points() - grid.points(rng.uniform(0.25, 0.75, 3) * grid.shape)
+    normals = Rotation.random(rng.integers(1, 3), rng).apply((1, 0, 0))
+    depth = (offsets @ normals.T).min(axis=-1) + rng.uniform(1, 4) * smooth_noise(grid, rng.uniform(10, 30), rng)
+    wedge = np.clip(0.5 + depth / rng.uniform(4, 20), 0, 1).astype(np.float32)
+    changed = with_level(sample, sample.level_hu + rng.choice([-1, -1, 1]) * rng.uniform(8, 28)).image.array
+    return sample.showing(sample.image.array + wedge * (changed - sample.image.array))
+
+
+def _with_rims(sample: Sample, rng: np.random.Generator) -> Sample:
+    """The lesions' outer layer takes up contrast agent, as that of many metastases does."""
+    depth = smooth(sample.image.with_array(sample.lesion), rng.uniform(2, 4)).array
+    rim = smooth(sample.image.with_array(sample.lesion * (depth < 0.8) * (depth.max() > 0.85)), 1.0).array
+    return sample.showing(sample.image.array + np.float32(rng.uniform(8, 40)) * rim * sample.organ)
+
+
+def _with_dense_deposits(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Embolic material or calcium in the lesions."""
+    blotches = smooth_noise(sample.image.grid, rng.uniform(4, 18), rng) - rng.uniform(-0.5, 1.5)
+    deposits = np.clip(blotches, 0, 1.5) * np.clip(2 * sample.lesion - 1, 0, 1)
+    return sample.showing(sample.image.array + np.float32(rng.uniform(80, 400)) * deposits)

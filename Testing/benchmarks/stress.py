@@ -20,6 +20,7 @@ from lrsd.geometry.volume import Volume
 from lrsd.runtime.executors import open_executor
 from lrsd.runtime.tables import Table
 from lrsd.training import augmentation as change
+from lrsd.training.lung_neighbours import with_bowel_gas, with_effusion
 from lrsd.training.masses import with_mass
 from lrsd.training.sample import Sample
 
@@ -86,6 +87,11 @@ SOFT_TISSUE = {
     "bright tumour at the border": partial(with_tumour, radius=35, contrast=40),
     "tumour of half the organ": partial(with_tumour, radius=75, contrast=-45, depth=0.9),
 }
+AIR = {
+    "effusion 25 mm deep": lambda sample, rng: with_effusion(sample, 25, rng),
+    "effusion 60 mm deep": lambda sample, rng: with_effusion(sample, 60, rng),
+    "bowel gas under the dome": lambda sample, rng: with_bowel_gas(sample, 38, 3, rng),
+}
 PROVOKED = {
     "no organ": without_organ,
     "mirrored": lambda sample, rng: turned(sample, 2),
@@ -95,7 +101,7 @@ PROVOKED = {
     "noise of 150 HU": lambda sample, rng: change.with_noise(sample, 150, rng),
     "metal": with_metal,
 }
-VARIANTS = ANY_ORGAN | SOFT_TISSUE | PROVOKED
+VARIANTS = ANY_ORGAN | SOFT_TISSUE | AIR | PROVOKED
 
 
 @dataclass(frozen=True)
@@ -152,7 +158,7 @@ def main():
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
     (model,) = models_for(options.organ, options.model)
-    variants = [name for name in VARIANTS if not model.organ.holds_air or name not in SOFT_TISSUE]
+    variants = [*ANY_ORGAN, *(AIR if model.organ.holds_air else SOFT_TISSUE), *PROVOKED]
     cases = find_cases(options.dataset, model.organ, split="Ts")
     with open_executor() as executor:
         each = executor.map(partial(run, variants=variants, organ=options.organ, model=options.model), cases)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lrsd.geometry.regions import bounds, covering, hull
+from lrsd.geometry.regions import bounds, covering, hull, overlap
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.lesions.channels import CHANNELS, PLACE_CHANNELS, channels, seen_window, with_place
@@ -21,6 +21,8 @@ _LEAST_CORE_ML = 2.0
 _COARSE_BIAS = 2.0
 """What lies outside the organ is guessed from coarse voxels, so it is outlined with caution."""
 _ALIKE_HU = 25.0
+_REVISION_MM = 7.0
+"""How far the organ may grow. A mass that reaches further is a candidate beyond the border."""
 _GAP_VOXELS = 3
 """A mask stops short of a thin stalk, and so do the logits."""
 
@@ -39,8 +41,8 @@ class Scale:
         if not (fits and 0.5 <= self.spacing <= 20 and 0 <= self.margin <= 200):
             raise ValueError("a lesion network's inputs are not valid")
 
-    def predict(self, subject: Subject, organ: Volume, level_hu: float) -> tuple[Volume, np.ndarray]:
-        """The logits of lesion, and on their grid the share of each voxel that is in the boolean `organ`."""
+    def predict(self, subject: Subject, organ: Volume, level_hu: float) -> tuple[list[Volume], np.ndarray]:
+        """The logits of each output, and on their grid the share of each voxel that is in the boolean `organ`."""
         ends, scan = organ.grid.corners, subject.scan.grid.corners
         ends = np.clip([ends.min(axis=0) - self.margin, ends.max(axis=0) + self.margin], scan.min(0), scan.max(0))
         grid = Grid.around(ends, self.spacing)
@@ -49,32 +51,50 @@ class Scale:
         seen = channels(image.array, mask, level_hu, subject.organ)
         if self.unet.inputs > CHANNELS:
             seen = with_place(seen, grid, grid.points(ndimage.center_of_mass(mask)))
-        logits = self.unet.logits(seen)
-        return image.with_array(np.clip(logits, -MAX_LOGIT, MAX_LOGIT)), mask
+        outputs = np.moveaxis(self.unet(seen), -1, 0)
+        return [image.with_array(np.clip(logits, -MAX_LOGIT, MAX_LOGIT)) for logits in outputs], mask
 
 
 @dataclass(frozen=True)
 class LesionNetwork:
     within: Scale
+    """Its outputs are lesion and organ."""
     beyond: Scale
+    """Its output is lesion."""
+    border_weight: float
+    """The share of the way that the logits of organ move to the network's own."""
+
+    def __post_init__(self) -> None:
+        if (self.within.unet.outputs, self.beyond.unet.outputs) != (2, 1) or not 0 <= self.border_weight <= 1:
+            raise ValueError("a lesion network's outputs are not valid")
+
+    @property
+    def revises_border(self) -> bool:
+        return self.border_weight > 0
 
     @property
     def is_trained(self) -> bool:
         return True
 
     def predict(self, subject: Subject, guides: Guides) -> Prediction:
+        """The logits of organ are the previous ones, moved towards the network's own."""
         assert guides.previous is not None
         found = guides.previous.organ.cropped(bounds(guides.previous.organ.array > 0))
         organ = found.with_array(found.array > 0)
         level_hu = _level_as_scanned(subject, guides.previous)
-        logits, _ = self.within.predict(subject, organ, level_hu)
-        if (outgrowths := _outgrowths(*self.beyond.predict(subject, organ, level_hu), guides)) is not None:
+        (logits, border), mask = self.within.predict(subject, organ, level_hu)
+        (coarse,), coarse_mask = self.beyond.predict(subject, organ, level_hu)
+        if (outgrowths := _outgrowths(coarse, coarse_mask, guides)) is not None:
             grid = covering(logits.grid, [outgrowths.grid])
             parts = (
                 resample(each, grid, fill=-MAX_LOGIT).array for each in (logits, _trimmed(outgrowths, subject, grid))
             )
             logits = Volume(np.maximum(*parts), grid)
-        return Prediction(resample(guides.previous.organ, logits.grid, fill=-MAX_LOGIT), logits, level_hu)
+        revised = resample(guides.previous.organ, logits.grid)
+        seen = revised.array[overlap(border.grid, revised.grid)[1]]
+        near = smooth(border.with_array(mask), _REVISION_MM / 2.3).array > 0.01
+        seen += np.float32(self.border_weight) * near * (border.array - seen)
+        return Prediction(revised, logits, level_hu)
 
 
 def _trimmed(coarse: Volume, subject: Subject, lattice: Grid) -> Volume:

@@ -22,7 +22,8 @@ from lrsd.shape.repository import ShapeModel
 from lrsd.srdm.model import DeformationModel
 
 LesionPredictor: TypeAlias = VoxelClassifier | LesionNetwork
-"""Add a kind with `|`, and give it a line in the schema. Each is a `Predictor[Prediction]` with `is_trained`."""
+"""Add a kind with `|`, and give it a line in the schema. Each is a `Predictor[Prediction]` with `is_trained`, and
+with `revises_border`, which says whether its logits of organ are better than those that it was given."""
 
 
 @dataclass(frozen=True)

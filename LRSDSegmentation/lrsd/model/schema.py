@@ -39,7 +39,7 @@ _SCHEMA = {
     OrientationClassifier: record("OrientationClassifier", "stage ensemble"),
     Stage: record("Stage", "name spacing region band reach fine"),
     CandidateRule: record("CandidateRule", "seed_logit border_logit least_ml least_contrast trusted_confidence"),
-    LesionNetwork: record("LesionNetwork", "within beyond"),
+    LesionNetwork: record("LesionNetwork", "within beyond border_weight"),
     Scale: record("Scale", "unet spacing margin"),
     Perceptron: record("Perceptron", "weights biases"),
 }

@@ -12,7 +12,8 @@ from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
 from lrsd.lesions.candidates import Candidate, find_candidates
 from lrsd.pipeline.initialise import atlas_grid
-from lrsd.pipeline.run import Estimate, Run
+from lrsd.pipeline.refinement import cleaned
+from lrsd.pipeline.run import Border, Estimate, Run
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
 from lrsd.predictors.predictor import Guides
 from lrsd.predictors.stages import LESIONS
@@ -24,17 +25,21 @@ class Lesions:
     """A of Eq. 4, in the scan's own HU."""
     logits: Volume
     candidates: tuple[Candidate, ...]
+    organ: Volume
+    """The logits of organ, which a lesion predictor may have revised."""
 
 
-def in_organ(run: Run, organ: Prediction, estimate: Estimate) -> Lesions:
-    landmarks = estimate.landmarks
+def in_organ(run: Run, border: Border, estimate: Estimate) -> Lesions:
+    organ, landmarks = border.solid, estimate.landmarks
     healthy = low_rank_image(run, organ, landmarks)
     given = replace(guides(run, organ, landmarks, healthy), gross_error=estimate.sparse)
-    logits = run.predict(run.model.lesions, given).lesion
-    inside = resample(organ.organ, logits.grid, fill=-MAX_LOGIT).array > 0
+    predicted = run.predict(run.model.lesions, given)
+    is_revised = border.follows_prediction and run.model.lesions.revises_border
+    logits, outline = predicted.lesion, cleaned(predicted.organ, landmarks) if is_revised else organ.organ
+    inside = resample(outline, logits.grid, fill=-MAX_LOGIT).array > 0
     as_scanned = _unwindowed(run, organ, healthy)
     candidates = find_candidates(logits, inside, run.subject, as_scanned, run.model.candidate_rule)
-    return Lesions(as_scanned, logits.with_array(logits.array.astype(np.float16)), candidates)
+    return Lesions(as_scanned, logits.with_array(logits.array.astype(np.float16)), candidates, outline)
 
 
 def low_rank_image(run: Run, organ: Prediction, landmarks: np.ndarray) -> Volume:

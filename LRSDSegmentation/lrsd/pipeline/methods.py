@@ -10,7 +10,6 @@ from lrsd.lesions.candidates import Candidate
 from lrsd.pipeline import initialise, lesions, locate, outgrowths, refinement, search
 from lrsd.pipeline.check import Checked, check_result
 from lrsd.pipeline.run import Border, Estimate, Located, Run
-from lrsd.predictors.prediction import Prediction
 from lrsd.predictors.predictor import Subject
 from lrsd.settings import Settings
 
@@ -24,7 +23,7 @@ class Parts:
     search: Callable[[Run, Estimate, int, int], Estimate] | None
     """None for a method whose first shape is its last."""
     refine: Callable[[Run, Estimate], Border]
-    find_lesions: Callable[[Run, Prediction, Estimate], lesions.Lesions] = lesions.in_organ
+    find_lesions: Callable[[Run, Border, Estimate], lesions.Lesions] = lesions.in_organ
     check: Callable[[Run, Estimate, Border], Checked] = check_result
     take_in: Callable[[Run, Volume, Sequence[Candidate]], Volume] = outgrowths.as_found
 

@@ -40,7 +40,7 @@ def to_shape(run: Run, estimate: Estimate) -> Border:
     """The border is the surface through the landmarks."""
     landmarks, predicted, spacing = estimate.landmarks, estimate.prediction, run.model.cascade.refinement.stage.spacing
     organ = Prediction.of_shape(landmarks, run.grid, spacing, predicted.level_hu, logit=MAX_LOGIT).organ
-    drawn = Prediction(_cleaned(organ, landmarks), resample(predicted.lesion, organ.grid), predicted.level_hu)
+    drawn = Prediction(cleaned(organ, landmarks), resample(predicted.lesion, organ.grid), predicted.level_hu)
     return Border(drawn, predicted, follows_prediction=False)
 
 
@@ -70,10 +70,10 @@ def by_likelihood(run: Run, estimate: Estimate) -> Border:
 def solid(predicted: Prediction, landmarks: np.ndarray) -> Prediction:
     """A classifier's prediction as one smooth organ without holes."""
     logits = smooth(predicted.organ, _SMOOTHING_MM)
-    return replace(predicted, organ=_cleaned(logits.with_array(logits.array + _BIAS), landmarks))
+    return replace(predicted, organ=cleaned(logits.with_array(logits.array + _BIAS), landmarks))
 
 
-def _cleaned(logits: Volume, landmarks: np.ndarray) -> Volume:
+def cleaned(logits: Volume, landmarks: np.ndarray) -> Volume:
     """The logits, with their sign changed in islands and in holes."""
     mask, shape = logits.with_array(logits.array > 0), mesh.rasterise(landmarks, logits.grid)
     kept = fill_holes(main_components(mask, mask.grid, shape=shape).array)

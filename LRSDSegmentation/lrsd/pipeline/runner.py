@@ -136,11 +136,11 @@ class Search:
         with self._timed("finish"):
             border = (self._parts.refine if state.finished else refinement.to_shape)(run, estimate)
         with self._timed("lesions"):
-            lesions = self._parts.find_lesions(run, border.solid, estimate)
+            lesions = self._parts.find_lesions(run, border, estimate)
         with self._timed("check"):
             checked = self._parts.check(run, estimate, border)
-            checked = outgrowths.warned(run, checked, border.solid.organ, lesions.candidates, estimate.landmarks)
-        logits = _with_margin(self._to_patient(self._parts.take_in(run, border.solid.organ, lesions.candidates)))
+            checked = outgrowths.warned(run, checked, lesions.organ, lesions.candidates, estimate.landmarks)
+        logits = _with_margin(self._to_patient(self._parts.take_in(run, lesions.organ, lesions.candidates)))
         if checked.verdict.incomplete or self._field_of_view.is_cropped:
             logits = self._field_of_view.visible(logits)
         return Fit(

@@ -1,6 +1,7 @@
 """The learned appearance model: a cascade of voxel classifiers, each an ensemble of perceptrons."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,9 @@ class VoxelClassifier:
     stage: Stage
     ensemble: tuple[Perceptron, ...]
     """Each member was trained without a share of the patients. Empty until the stage is trained."""
+
+    revises_border: ClassVar[bool] = False
+    """As a model's lesion predictor, it is trained within the organ and knows nothing of the border."""
 
     @property
     def is_trained(self) -> bool:

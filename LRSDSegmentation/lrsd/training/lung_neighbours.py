@@ -19,7 +19,8 @@ def with_effusion(sample: Sample, depth_mm: float, rng: np.random.Generator) -> 
     k, j, _ = np.ogrid[tuple(map(slice, grid.shape))]
     height = np.clip((k - slices[0]) / len(slices), 0, 1)
     # The chest wall's inner face, as the row of each column's last lung, and the lowest point of each slice.
-    wall = ndimage.gaussian_filter1d(np.maximum.accumulate((body * j).max(axis=1, keepdims=True)), 1, axis=2)
+    last = np.maximum((body * j).max(axis=1, keepdims=True), np.nonzero(body)[1].mean())
+    wall = ndimage.gaussian_filter1d(np.maximum.accumulate(last), 1, axis=2)
     lowest = wall.max(axis=2, keepdims=True)
     level = rng.uniform(0.3, 0.8)
     above = (level * lowest + (1 - level) * wall - j) * grid.spacing[1]

@@ -82,7 +82,7 @@ class Source:
         grid = Grid.around(scan.grid.corners, np.maximum(np.take(scan.grid.spacing, along), REFINEMENT.spacing))
         image = resample(scan, grid, window=self.organ.window)
         whole, lesions = self.case.masks()
-        masks = _with_vessels(whole), lesions
+        masks = with_vessels(whole), lesions
         organ, lesion = (
             np.zeros(grid.shape, np.uint8)
             if mask is None
@@ -92,7 +92,7 @@ class Source:
         return _Packed(image.with_array(np.rint(image.array).astype(np.int16)), organ, lesion, lesions is not None)
 
 
-def _with_vessels(mask: Volume) -> Volume:
+def with_vessels(mask: Volume) -> Volume:
     """With the small holes of each axial slice filled. Some labels cut out the organ's own vessels, and most do not."""
     across = 2 - int(np.abs(np.reshape(mask.grid.direction, (3, 3))[2]).argmax())
     pixel_mm2 = 1000 * mask.grid.voxel_ml / mask.grid.spacing[2 - across]

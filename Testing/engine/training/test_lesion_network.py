@@ -60,10 +60,12 @@ def test_patches_hold_synthetic_lesions_and_no_value_that_would_spoil_training(t
     for kind, spacing in ((LungPatches if organ.holds_air else SolidOrganPatches, 1.5), (OutgrowthPatches, 4.0)):
         draw, rng = kind([Scan.of(sample, spacing, organ)], organ), np.random.default_rng(0)
         patches = [draw(rng) for _ in range(25)]
-        assert 8 < sum(patch.truth.max() > 0.5 for patch in patches) < 24
+        lesions = [patch.truth.reshape(*patch.channels.shape[:3], -1)[..., 0] for patch in patches]
+        assert 8 < sum(lesion.max() > 0.5 for lesion in lesions) < 24
         for patch in patches:
             assert np.abs(patch.channels).max() < 10
-            assert all(-1e-3 < each.min() <= each.max() < 1.001 for each in (patch.truth, patch.weight))
+            assert -1e-3 < patch.truth.min() <= patch.truth.max() < 1.001
+            assert -1e-3 < patch.weight.min() <= patch.weight.max() < 6.01
 
 
 def test_one_option_gives_an_own_model_the_network(torch, own_dataset, own_model, tmp_path, monkeypatch):

@@ -31,7 +31,9 @@ from lrsd.training.preparation import Source
 from lrsd.training.sample import Sample
 
 _WITHIN_MM, _BEYOND_MM = 1.5, 4.0
-_WITHIN_STEPS, _BEYOND_STEPS = 4000, 1500
+_WITHIN_STEPS, _BEYOND_STEPS = 5500, 1500
+_BORDER_WEIGHT, _STEPS_FOR_BORDER = 0.6, 1300
+"""A network that trained for less leaves the border alone."""
 _FINE_SCAN_MM = 3.0
 """Scans with larger pixels teach only the coarse U-Net, unless there are no others."""
 _MOST_SCANS = 150
@@ -66,9 +68,10 @@ def with_lesion_network(
     patches = (LungPatches if organ.holds_air else SolidOrganPatches)(fine, organ)
     steps, checkpoint = max(round(effort * _WITHIN_STEPS), 1), cache / "networks" / f"{key}-within"
     within = Scale(fit_unet(patches, steps, checkpoint, part(progress, 0.02, 0.77)), _WITHIN_MM, 9.0)
+    border_weight = _BORDER_WEIGHT * (steps >= _STEPS_FOR_BORDER)
     steps, checkpoint = max(round(effort * _BEYOND_STEPS), 1), cache / "networks" / f"{key}-beyond"
     unet = fit_unet(OutgrowthPatches(coarse, organ), steps, checkpoint, part(progress, 0.77, 1.0))
-    network = LesionNetwork(within, Scale(unet, _BEYOND_MM, 50.0 if organ.holds_air else 100.0))
+    network = LesionNetwork(within, Scale(unet, _BEYOND_MM, 50.0 if organ.holds_air else 100.0), border_weight)
     patients = len({case.patient for case in cases})
     learned = [
         replace(model, lesions=network, candidate_rule=_LUNG_RULE if organ.holds_air else _SOLID_RULE)

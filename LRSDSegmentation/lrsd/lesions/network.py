@@ -21,6 +21,7 @@ _LEAST_CORE_ML = 2.0
 _COARSE_BIAS = 2.0
 """What lies outside the organ is guessed from coarse voxels, so it is outlined with caution."""
 _ALIKE_HU = 25.0
+_MAYBE_LESION_LOGIT = -2.0
 _REVISION_MM = 7.0
 """How far the organ may grow. A mass that reaches further is a candidate beyond the border."""
 _GAP_VOXELS = 3
@@ -58,14 +59,13 @@ class Scale:
 @dataclass(frozen=True)
 class LesionNetwork:
     within: Scale
-    """Its outputs are lesion and organ."""
+    """Its outputs are lesion and, if it revises the border, organ."""
     beyond: Scale
-    """Its output is lesion."""
     border_weight: float
     """The share of the way that the logits of organ move to the network's own."""
 
     def __post_init__(self) -> None:
-        if (self.within.unet.outputs, self.beyond.unet.outputs) != (2, 1) or not 0 <= self.border_weight <= 1:
+        if not 0 <= self.border_weight <= (self.within.unet.outputs > 1):
             raise ValueError("a lesion network's outputs are not valid")
 
     @property
@@ -82,8 +82,8 @@ class LesionNetwork:
         found = guides.previous.organ.cropped(bounds(guides.previous.organ.array > 0))
         organ = found.with_array(found.array > 0)
         level_hu = _level_as_scanned(subject, guides.previous)
-        (logits, border), mask = self.within.predict(subject, organ, level_hu)
-        (coarse,), coarse_mask = self.beyond.predict(subject, organ, level_hu)
+        (logits, *others), mask = self.within.predict(subject, organ, level_hu)
+        (coarse, *_), coarse_mask = self.beyond.predict(subject, organ, level_hu)
         if (outgrowths := _outgrowths(coarse, coarse_mask, guides)) is not None:
             grid = covering(logits.grid, [outgrowths.grid])
             parts = (
@@ -91,10 +91,17 @@ class LesionNetwork:
             )
             logits = Volume(np.maximum(*parts), grid)
         revised = resample(guides.previous.organ, logits.grid)
-        seen = revised.array[overlap(border.grid, revised.grid)[1]]
-        near = smooth(border.with_array(mask), _REVISION_MM / 2.3).array > 0.01
-        seen += np.float32(self.border_weight) * near * (border.array - seen)
+        if self.revises_border:
+            _revise(revised, others[0], mask, logits, self.border_weight)
         return Prediction(revised, logits, level_hu)
+
+
+def _revise(organ: Volume, own: Volume, mask: np.ndarray, lesion: Volume, weight: float) -> None:
+    """Move the logits of organ towards the network's `own`, in place. What may be a lesion is never cut off."""
+    box = overlap(own.grid, organ.grid)[1]
+    change = np.float32(weight) * (own.array - organ.array[box])
+    near = smooth(own.with_array(mask), _REVISION_MM / 2.3).array > 0.01
+    organ.array[box] += change * (near & ((change > 0) | (lesion.array[box] < _MAYBE_LESION_LOGIT)))
 
 
 def _trimmed(coarse: Volume, subject: Subject, lattice: Grid) -> Volume:

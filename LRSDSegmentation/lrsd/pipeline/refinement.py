@@ -63,7 +63,7 @@ def by_likelihood(run: Run, estimate: Estimate) -> Border:
     alike_around = blurred(likeness * ~inside, 6.0) / (blurred(~inside, 6.0) + 1e-3)
     near = np.minimum(blurred(inside, 4.0) / _NEAR_SHARE, 1)
     grown = logits.array + _GROWTH * near * blurred(likeness, 1.5) * np.square(1 - alike_around)
-    organ = _cleaned(logits.with_array(np.minimum(grown, MAX_LOGIT)), estimate.landmarks)
+    organ = cleaned(logits.with_array(np.minimum(grown, MAX_LOGIT)), estimate.landmarks)
     return replace(border, solid=replace(border.solid, organ=organ))
 
 

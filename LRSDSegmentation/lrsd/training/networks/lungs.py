@@ -10,7 +10,7 @@ from lrsd.lesions.channels import channels
 from lrsd.organs import Organ
 from lrsd.training.masses import with_opacity
 from lrsd.training.networks.fitting import Patch
-from lrsd.training.networks.patches import Scan, as_segmented, patch_of, rescanned, with_wrong_border
+from lrsd.training.networks.patches import Scan, as_segmented, rescanned
 from lrsd.training.sample import Sample, smooth_noise
 
 _NODULE_WEIGHT = 5.0
@@ -34,8 +34,8 @@ class LungPatches:
         if rng.random() < 0.7:
             sample = self._with_opacities(sample, rng)
         sample = rescanned(sample, 45.0, rng)
-        found = with_wrong_border(sample, rng.uniform(6, 22, rng.poisson(0.4)), rng, leaks_above_hu=-np.inf)
-        mask = as_segmented(found, rng, faulty=0.3)
+        # No leaks are made: a network that learns to doubt the mask takes a central tumour for mediastinum.
+        mask = as_segmented(sample, rng, faulty=0.3)
         if rng.random() < 0.5:
             closed = smooth(sample.image.with_array(sample.organ), rng.uniform(3, 6)).array
             mask = np.maximum(mask, np.clip(8 * closed - 3.5, 0, 1))
@@ -43,7 +43,7 @@ class LungPatches:
         # A nodule has so few voxels that missing it would cost next to nothing.
         smallness = np.maximum(1 - 2.5 * smooth(sample.image.with_array(sample.lesion), 5.0).array, 0)
         emphasis = 1 + _NODULE_WEIGHT * smallness * np.maximum(2 * sample.lesion - 1, 0)
-        return patch_of(seen, sample, np.maximum(weight, sample.lesion) * emphasis, weight)
+        return Patch(seen, sample.lesion, np.maximum(weight, sample.lesion) * emphasis)
 
     def _with_opacities(self, sample: Sample, rng: np.random.Generator) -> Sample:
         places = np.argwhere(sample.organ[::2, ::2, ::2] > 0.6) * 2

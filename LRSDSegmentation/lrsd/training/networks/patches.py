@@ -13,8 +13,6 @@ from lrsd.geometry.regions import bounds, hull
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume, triple
 from lrsd.organs import Organ
-from lrsd.training.masses import depth_in_mass
-from lrsd.training.networks.fitting import Patch
 from lrsd.training.rows import maybe_lesion
 from lrsd.training.sample import Sample, smooth_noise
 
@@ -22,7 +20,6 @@ SIDE = 48
 """Voxels along a patch's edge."""
 _MARGIN_VOXELS = 30
 _OFF_CENTRE_MM = 24.0
-_ORGAN_WEIGHT = 0.6
 
 
 def cut(layers: torch.Tensor, centre: np.ndarray, steps: np.ndarray, side: int) -> np.ndarray:
@@ -154,30 +151,6 @@ def rescanned(sample: Sample, noise_hu: float, rng: np.random.Generator) -> Samp
         slices = replace(image.grid, shape=(count, *image.grid.shape[1:]), spacing=(spacing, spacing, thickness))
         image = resample(resample(image, slices), image.grid)
     return replace(sample, image=image)
-
-
-def with_wrong_border(sample: Sample, radii: np.ndarray, rng: np.random.Generator, *, leaks_above_hu: float) -> Sample:
-    """The sample with an organ that lacks a part, or leaks into a neighbour, in a ball of each radius."""
-    grid, organ = sample.image.grid, sample.organ.copy()
-    border = np.argwhere(np.abs(organ[::2, ::2, ::2] - 0.5) < 0.3) * 2
-    for radius in radii if len(border) else ():
-        places = grid.points(rng.choice(border, 4))
-        around = places[:, None] + radius * rng.standard_normal((30, 3)) / 1.7
-        inside, tissue = sample.image.with_array(organ).at(around), sample.image.at(around) > leaks_above_hu
-        # A search misses the thin ends of an organ, and leaks where there is something to leak into.
-        leaks = rng.random() < 0.5
-        centre = places[np.mean(tissue * (1 - inside) if leaks else -inside, axis=1).argmax()]
-        box = grid.box(centre[None], 1.7 * radius)
-        near = sample.image.cropped(box)
-        ball = depth_in_mass(near.grid, centre + rng.normal(0, radius / 4, 3), radius, rng) > 0
-        organ[box] = np.maximum(organ[box], ball & (near.array > leaks_above_hu)) if leaks else organ[box] * ~ball
-    return replace(sample, organ=organ)
-
-
-def patch_of(seen: np.ndarray, sample: Sample, lesion_weight: np.ndarray, organ_weight: np.ndarray) -> Patch:
-    """For a network that predicts lesion and organ."""
-    truth, weight = (sample.lesion, sample.organ), (lesion_weight, _ORGAN_WEIGHT * organ_weight)
-    return Patch(seen, np.stack(truth, axis=-1), np.stack(weight, axis=-1))
 
 
 def as_segmented(sample: Sample, rng: np.random.Generator, *, faulty: float = 0.25) -> np.ndarray:

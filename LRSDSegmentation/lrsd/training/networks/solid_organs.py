@@ -1,4 +1,4 @@
-"""Training samples for the lesions of a solid organ, such as the liver."""
+"""Training samples for the lesions and the border of a solid organ, such as the liver."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +10,13 @@ from lrsd.geometry.resampling import smooth
 from lrsd.lesions.channels import channels
 from lrsd.organs import Organ
 from lrsd.training.augmentation import with_level
-from lrsd.training.masses import FLUID_HU, with_mass
+from lrsd.training.masses import FLUID_HU, depth_in_mass, with_mass
 from lrsd.training.networks.fitting import Patch
-from lrsd.training.networks.patches import Scan, as_segmented, grafts_of, patch_of, rescanned, with_wrong_border
+from lrsd.training.networks.patches import Scan, as_segmented, grafts_of, rescanned
 from lrsd.training.sample import Sample, smooth_noise
 
+_ORGAN_WEIGHT = 0.6
+_TISSUE_HU = -20.0
 _FAINTEST_HU = 9.0
 """A labelled lesion that augmentation leaves fainter than this is ignored."""
 
@@ -54,9 +56,10 @@ class SolidOrganPatches:
             sample = (_with_rims if rng.random() < 0.65 else _with_dense_deposits)(sample, rng)
         shading = np.float32(abs(rng.normal(0, 4))) * smooth_noise(sample.image.grid, rng.uniform(40, 120), rng)
         sample = rescanned(sample.showing(sample.image.array + shading), 14.0, rng)
-        found = with_wrong_border(sample, rng.uniform(6, 22, rng.poisson(0.5)), rng, leaks_above_hu=-20)
+        found = _with_wrong_border(sample, rng.uniform(6, 22, rng.poisson(0.5)), rng)
         seen = channels(sample.image.array, as_segmented(found, rng), sample.level_hu + rng.normal(0, 3), self._organ)
-        return patch_of(seen, sample, weight, np.ones_like(weight))
+        truth, weights = (sample.lesion, sample.organ), (weight, np.full_like(weight, _ORGAN_WEIGHT))
+        return Patch(seen, np.stack(truth, axis=-1), np.stack(weights, axis=-1))
 
     def _in_another_phase(self, sample: Sample, rng: np.random.Generator) -> Sample:
         """Less contrast agent, veins that it has not reached, or fat in the organ."""
@@ -128,3 +131,21 @@ def _with_dense_deposits(sample: Sample, rng: np.random.Generator) -> Sample:
     blotches = smooth_noise(sample.image.grid, rng.uniform(4, 18), rng) - rng.uniform(-0.5, 1.5)
     deposits = np.clip(blotches, 0, 1.5) * np.clip(2 * sample.lesion - 1, 0, 1)
     return sample.showing(sample.image.array + np.float32(rng.uniform(80, 400)) * deposits)
+
+
+def _with_wrong_border(sample: Sample, radii: np.ndarray, rng: np.random.Generator) -> Sample:
+    """The sample with an organ that lacks a part, or leaks into a neighbour, in a ball of each radius."""
+    grid, organ = sample.image.grid, sample.organ.copy()
+    border = np.argwhere(np.abs(organ[::2, ::2, ::2] - 0.5) < 0.3) * 2
+    for radius in radii if len(border) else ():
+        places = grid.points(rng.choice(border, 4))
+        around = places[:, None] + radius * rng.standard_normal((30, 3)) / 1.7
+        inside, tissue = sample.image.with_array(organ).at(around), sample.image.at(around) > _TISSUE_HU
+        # A search misses the thin ends of an organ, and leaks where there is something to leak into.
+        leaks = rng.random() < 0.5
+        centre = places[np.mean(tissue * (1 - inside) if leaks else -inside, axis=1).argmax()]
+        box = grid.box(centre[None], 1.7 * radius)
+        near = sample.image.cropped(box)
+        ball = depth_in_mass(near.grid, centre + rng.normal(0, radius / 4, 3), radius, rng) > 0
+        organ[box] = np.maximum(organ[box], ball & (near.array > _TISSUE_HU)) if leaks else organ[box] * ~ball
+    return replace(sample, organ=organ)

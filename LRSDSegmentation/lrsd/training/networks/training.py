@@ -68,7 +68,7 @@ def with_lesion_network(
     patches = (LungPatches if organ.holds_air else SolidOrganPatches)(fine, organ)
     steps, checkpoint = max(round(effort * _WITHIN_STEPS), 1), cache / "networks" / f"{key}-within"
     within = Scale(fit_unet(patches, steps, checkpoint, part(progress, 0.02, 0.77)), _WITHIN_MM, 9.0)
-    border_weight = _BORDER_WEIGHT * (steps >= _STEPS_FOR_BORDER)
+    border_weight = _BORDER_WEIGHT * (within.unet.outputs > 1 and steps >= _STEPS_FOR_BORDER)
     steps, checkpoint = max(round(effort * _BEYOND_STEPS), 1), cache / "networks" / f"{key}-beyond"
     unet = fit_unet(OutgrowthPatches(coarse, organ), steps, checkpoint, part(progress, 0.77, 1.0))
     network = LesionNetwork(within, Scale(unet, _BEYOND_MM, 50.0 if organ.holds_air else 100.0), border_weight)

@@ -28,11 +28,13 @@ _MEASURED = "On the data set's Ts patients, whom training did not see. Measured 
 LIVER = """\
 Medical Segmentation Decathlon, Task03 Liver. The labels are that data set's own. Licence: CC BY-SA 4.0, which this
 model carries too. Bilic et al., Medical Image Analysis 84:102680 (2023); Antonelli et al., Nature Communications
-13:4128 (2022).
+13:4128 (2022). Nineteen shapes are from the segments drawn on those livers by Zhang et al. (MICCAI 2023; MIT licence).
 
-- The training scans are second-hand copies of every second slice, at 1.5 mm in plane. Most measure only -40 to 160 HU.
+- The training scans are second-hand copies of every second slice, at 1.2 or 1.5 mm in plane. Most measure only -40 to
+  160 HU.
 - All are contrast-enhanced. Fatty and unenhanced livers, ascites and most large tumours were simulated.
-- The labels disagree on how much of the vena cava and the portal vein is liver, and so does the model."""
+- The labels disagree on how much of the vena cava and the portal vein is liver, and so does the model.
+- The search for masses beyond the border was shaped by its failures on liver_039, so that scan is no fair test."""
 LUNG = """\
 TCIA Lung CT Segmentation Challenge (LCTSC). The labels are that data set's own, split into left and right by a script.
 Licence: CC BY 3.0, which this model carries too. Yang et al. (2017), doi:10.7937/K9/TCIA.2017.3R3FVZ08. The lesion
@@ -40,9 +42,10 @@ network also saw two nodules of TCIA LIDC-IDRI (CC BY 3.0; Armato et al., Medica
 
 - The training scans are second-hand copies with 5 mm voxels. Only nine, at 1.3 x 1.3 x 3 mm, teach nodules.
 - Their labels mostly leave tumours out, so training skips the concavities they leave. The masses and consolidations
-  that the model learned from are synthetic, and so are all nodules but those two.
+  that the model learned from are synthetic, and so are all nodules but those two. So are its effusions.
 - Accuracy was measured on TCIA NSCLC-Radiomics (CC BY-NC 3.0; Aerts et al. 2014, doi:10.7937/K9/TCIA.2015.PF0M9REI),
-  which was not trained on. Settings were chosen on two of its five scans, lung1_003 and lung1_008."""
+  which was not trained on. Settings were chosen on two of its five scans, lung1_003 and lung1_008. The search
+  for masses beyond the border was shaped by its failures on lung1_006, so that scan is no fair test."""
 
 
 @dataclass(frozen=True)
@@ -88,19 +91,19 @@ BUNDLES = {
 
 
 def full_model(data: Path, name: str, organ: Organ, cache: Path) -> Model:
+    """Without its lesion network. A copy stays in the cache."""
     bundle = BUNDLES[name]
     with given_or_local(None) as executor:
         cases = bundle.outline_cases(data, organ)
-        return train_model(cases, organ, cache=cache, executor=executor, effort=bundle.effort)
+        model = train_model(cases, organ, cache=cache, executor=executor, effort=bundle.effort)
+    save_models([model], cache / f"{organ.name}-full.lrsd")
+    return model
 
 
 def rebuild(data: Path, name: str, cache: Path, *, keep_outlines: bool) -> None:
-    bundle, models = BUNDLES[name], list(load_models(name))
-    if not keep_outlines:
-        for number, organ_name in enumerate(members(name)):
-            full = full_model(data, name, ORGANS[organ_name], cache)
-            save_models([full], cache / f"{organ_name}-full.lrsd")
-            models[number] = population_copy(full)
+    bundle = BUNDLES[name]
+    trained = (population_copy(full_model(data, name, ORGANS[organ], cache)) for organ in members(name))
+    models = list(load_models(name) if keep_outlines else trained)
     cases = bundle.network_cases(data, [model.organ for model in models])
     for model in with_lesion_network(models, cases, cache=cache, effort=1.0, progress=silent):
         organ, path = model.organ.name, BUNDLED / f"{model.organ.name}.lrsd"

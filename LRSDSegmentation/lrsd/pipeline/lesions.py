@@ -10,13 +10,15 @@ import numpy as np
 from lrsd.atlas.matching import healthy_image
 from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Grid, Volume
-from lrsd.lesions.candidates import Candidate, find_candidates
+from lrsd.lesions.candidates import Candidate, CandidateRule, find_candidates
 from lrsd.pipeline.initialise import atlas_grid
 from lrsd.pipeline.refinement import cleaned
 from lrsd.pipeline.run import Border, Estimate, Run
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
 from lrsd.predictors.predictor import Guides
 from lrsd.predictors.stages import LESIONS
+
+_BELOW_SEED = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,20 @@ def in_organ(run: Run, border: Border, estimate: Estimate) -> Lesions:
     is_revised = border.follows_prediction and run.model.lesions.revises_border
     logits, outline = predicted.lesion, cleaned(predicted.organ, landmarks) if is_revised else organ.organ
     inside = resample(outline, logits.grid, fill=-MAX_LOGIT).array > 0
+    if run.model.organ.holds_air:
+        logits = _with_solid_tissue(logits, organ.lesion, inside, run.model.candidate_rule)
     as_scanned = _unwindowed(run, organ, healthy)
     candidates = find_candidates(logits, inside, run.subject, as_scanned, run.model.candidate_rule)
     return Lesions(as_scanned, logits.with_array(logits.array.astype(np.float16)), candidates, outline)
+
+
+def _with_solid_tissue(logits: Volume, cascade: Volume, inside: np.ndarray, rule: CandidateRule) -> Volume:
+    """The logits, raised so that a candidate grows over all that the `cascade` took into a lung as a mass.
+
+    The network sees too little to tell a central mass from the mediastinum. They stay too low to seed a candidate.
+    """
+    support = np.minimum(resample(cascade, logits.grid).array + rule.border_logit, rule.seed_logit - _BELOW_SEED)
+    return logits.with_array(np.where(inside, np.maximum(logits.array, support), logits.array))
 
 
 def low_rank_image(run: Run, organ: Prediction, landmarks: np.ndarray) -> Volume:

@@ -25,13 +25,20 @@ def as_found(_run: Run, organ: Volume, _candidates: Sequence[Candidate]) -> Volu
 
 def with_own_masses(run: Run, organ: Volume, candidates: Sequence[Candidate]) -> Volume:
     """The logits of organ, raised in the sure candidates that lie largely within it."""
-    sure = [each for each in candidates if each.confidence > run.model.candidate_rule.trusted_confidence]
-    own = [each.score for each in sure if each.beyond_border and _inside(each, organ).mean() >= _OWN_SHARE]
+    rule = run.model.candidate_rule
+    sure = (each for each in candidates if each.confidence > rule.trusted_confidence)
+    # A candidate's outline is generous. Where it passes the border by a rind alone, only what is likely counts.
+    own = [
+        each.score.with_array(each.score.array + np.float32(0 if each.beyond_border else rule.border_logit))
+        for each in sure
+        if _OWN_SHARE <= _inside(each, organ).mean() < 1
+    ]
     if not own:
         return organ
     grown = resample(organ, covering(organ.grid, [score.grid for score in own]))
     for score in own:
-        np.maximum(grown.array, resample(score, grown.grid, fill=-MAX_LOGIT).array, out=grown.array)
+        near = grown.cropped(grown.grid.box(score.grid.corners, 0))
+        np.maximum(near.array, resample(score, near.grid, fill=-MAX_LOGIT).array, out=near.array)
     grown.array[fill_holes(grown.array > 0) & (grown.array <= 0)] = 2
     return grown
 

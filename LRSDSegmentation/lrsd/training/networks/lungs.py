@@ -51,7 +51,7 @@ class LungPatches:
             return sample
         # Most are the smallest that must be found, since those differ least from a vessel.
         small = 2.7 + rng.exponential(1.3, rng.integers(3, 9))
-        radii = rng.uniform(10, 50, 1) if rng.random() < 0.3 else np.append(small, rng.uniform(5, 12, rng.integers(2)))
+        radii = rng.uniform(10, 50, 1) if rng.random() < 0.4 else np.append(small, rng.uniform(5, 12, rng.integers(2)))
         for radius in radii:
             centre, kind = sample.image.grid.points(rng.choice(places)), rng.random()
             if radius > 18 and rng.random() < 0.6:

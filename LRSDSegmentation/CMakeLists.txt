@@ -369,7 +369,9 @@ set(MODULE_PYTHON_SCRIPTS
   lrsd/training/clicks/unet.py
   lrsd/training/couinaud.py
   lrsd/training/cross_validation.py
+  lrsd/training/decoys.py
   lrsd/training/landmarks.py
+  lrsd/training/lung_neighbours.py
   lrsd/training/masses.py
   lrsd/training/networks/__init__.py
   lrsd/training/networks/fitting.py

@@ -11,12 +11,13 @@ from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Volume
 from lrsd.organs import Organ
 from lrsd.pipeline.run import Border, Estimate, Run
-from lrsd.predictors.prediction import MAX_LOGIT, Prediction
+from lrsd.predictors.prediction import MAX_LOGIT, Prediction, sigmoid
 
 _SMOOTHING_MM = 1.4
 """Voxels are predicted one by one, which leaves spikes where the logits are near zero."""
 _BIAS = 0.25
 """Added to the last logits. In cross-validation the classifiers left out a little more than they took in."""
+_MASS_BIAS = 3.0
 _SEEN_VOXELS = 0.9
 """The blur, in voxels of the working grid, at which the classifiers have seen the image."""
 _FAINT_SHARE = 0.1
@@ -33,7 +34,14 @@ _LOGIT_UNIT = MAX_LOGIT / 2
 def by_cascade(run: Run, estimate: Estimate) -> Border:
     """The border is the one that the cascade's last stage predicts."""
     predicted = run.predict(run.model.cascade.refinement, run.guides(estimate))
-    return Border(solid(predicted, estimate.landmarks), predicted, follows_prediction=True)
+    whole = _with_masses(predicted) if run.model.organ.holds_air else predicted
+    return Border(solid(whole, estimate.landmarks), predicted, follows_prediction=True)
+
+
+def _with_masses(predicted: Prediction) -> Prediction:
+    """Where a mass meets the mediastinum or the chest wall there is no edge, and leaving it out is the worse error."""
+    gain = np.float32(_MASS_BIAS) * sigmoid(smooth(predicted.lesion, 3.0).array)
+    return replace(predicted, organ=predicted.organ.with_array(predicted.organ.array + gain))
 
 
 def to_shape(run: Run, estimate: Estimate) -> Border:

@@ -40,8 +40,8 @@ _MOST_SCANS = 150
 """They are held in memory, at about 70 MB each."""
 _SOLID_RULE = CandidateRule(1.5, border_logit=-1.5, least_ml=0.08, least_contrast=0.045, trusted_confidence=0.9)
 """Chosen on one fold of the liver's cross-validation."""
-_LUNG_RULE = replace(_SOLID_RULE, seed_logit=0.0, border_logit=-1.0, least_ml=0.04)
-"""A nodule of 6 mm fills few voxels, and is seldom predicted firmly."""
+_LUNG_RULE = replace(_SOLID_RULE, seed_logit=1.0, border_logit=-1.0, least_ml=0.06)
+"""A nodule of 6 mm fills few voxels. Chosen on lung1_003 and lung1_008."""
 
 
 def with_lesion_network(

@@ -209,6 +209,11 @@ def verdict_on(findings: Findings) -> Verdict:
         reasons.append(f"There is a large mass. Check how much of it belongs to the {name}.")
     if findings.concavity is not None:
         reasons.append(f"Solid tissue bulges deep into the {name}. Check whether it is a mass that was left out.")
+    if findings.model.organ.holds_air and not findings.border.follows_prediction:
+        # No sign was found that tells those results from the right ones.
+        reasons.append(
+            f"This method often leaves out a mass at the {name}'s border. Check for one, or use the default."
+        )
     if findings.free_air_ml:
         reasons.append(
             f"At least {findings.free_air_ml:.0f} ml of free air lies in the pleura, as in a pneumothorax, and is "

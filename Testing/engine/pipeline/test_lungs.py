@@ -101,6 +101,12 @@ def findings(lungs, chest):
     return check.Findings(search.run, end.estimate, refinement.by_cascade(search.run, end.estimate))
 
 
+def test_a_lung_that_is_a_bare_shape_is_never_called_good(findings):
+    bare = replace(findings, border=refinement.to_shape(findings.run, findings.estimate))
+    assert check.verdict_on(findings).level == "good"
+    assert "often leaves out a mass" in " ".join(check.verdict_on(bare).reasons)
+
+
 def test_a_lung_takes_its_mass_in(chest, findings):
     mask = chest.scan.with_array(resample(findings.border.solid.organ, chest.scan.grid, fill=-1).array > 0)
     assert compare(mask, chest.scan.with_array(chest.labels.array == 1)).jaccard > 90

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from lrsd.geometry.masks import components
-from lrsd.geometry.resampling import resample
+from lrsd.geometry.resampling import resample, smooth
 from lrsd.geometry.volume import Triple, Volume
 from lrsd.pipeline.check import require_found
 from lrsd.pipeline.run import Located, Run
 from lrsd.predictors.prediction import MAX_LOGIT, Prediction, healthy_level
 from lrsd.predictors.predictor import Guides
 
+_PLACED_WITHIN_MM, _PLACED_PASSES = 15.0, 4
 _CLICK_SURE_MM = 18.0
 _CLICK_REACH_MM = 130.0
 
@@ -36,8 +37,12 @@ def around(run: Run, rough: Prediction) -> Located:
 
 def at_shape(run: Run, landmarks: np.ndarray) -> Located:
     """Locate the organ around a shape that the user has placed."""
-    placed = Prediction.of_shape(landmarks, run.grid, run.model.cascade.coarse.stage.spacing, 0.0, logit=1.5)
-    coarse = around(run, _with_own_level(run, placed)).coarse
+    placed = Prediction.of_shape(landmarks, run.grid, run.model.cascade.coarse.stage.spacing, 0.0, logit=MAX_LOGIT)
+    # The stage would trust a sharp guide, and a hand is not that exact. So it starts from a vague one.
+    share = np.clip(smooth(placed.probability, _PLACED_WITHIN_MM).array, 1e-3, 0.85)
+    coarse = replace(_with_own_level(run, placed), organ=placed.organ.with_array(np.log(share / (1 - share))))
+    for _ in range(_PLACED_PASSES):
+        coarse = around(run, coarse).coarse
     return Located(coarse, coarse)
 
 

@@ -44,6 +44,7 @@ _LARGEST_LEAK = 0.45
 _MOST_OF_LESION_ML = 10.0
 _ALIKE = 0.1
 """Tissue within this share of the window looks the same."""
+_DISTINCT_HU = 15.0
 _LINK_MM = 30.0
 _BLOCK = np.ones((2, 2, 2), bool)
 
@@ -75,8 +76,9 @@ def _turn(case: Case, point: ArrayLike, lesion: int | None, adding: bool | None)
         voxels = _turned(target, *found, adding=not inside)
         if inside and lesion is None:
             voxels = _sparing_lesions(target, voxels, place)
-        if (edit := target.edit(action, {"point": place}, target.cleaned(voxels))).changes:
-            return edit
+        # Cleaning may drop the part itself, and leave only what lay between it and the target.
+        if bool(value_at(new := target.cleaned(voxels), place)) != inside:
+            return target.edit(action, {"point": place}, new)
     what = "leak" if inside else f"missed part that touches {target.name}"
     raise ResultError(
         f"No {what} has a border of its own at {point_text(place)}. Click nearer its middle, or drag, redraw or cut."
@@ -96,7 +98,7 @@ def _part(target: Target, point: Triple, *, adding: bool) -> tuple[View, np.ndar
             core = _core(side & (logits > _LARGE_LOGIT))
         if not core.any():
             return None if adding else _plain_leak(view, side)
-        if adding and fat_or_bone(view.hu, level)[core].mean() > 0.5:
+        if adding and (fat_or_bone(view.hu, level)[core].mean() > 0.5 or _is_healthy(target, view, core, level)):
             return None
         if core[radius() > (0.9 if reach == _REACHES_MM[-1] else 0.75) * HALF].any():
             continue
@@ -111,6 +113,14 @@ def _part(target: Target, point: Triple, *, adding: bool) -> tuple[View, np.ndar
         if adding and (link := _link(view, part, side)).any():
             return view, part | link
     return None
+
+
+def _is_healthy(target: Target, view: View, core: np.ndarray, level_hu: float) -> bool:
+    """Whether a part to add to a lesion looks more like the organ, where the two differ."""
+    if target.lesion is None:
+        return False
+    own, healthy = np.median(view.hu[core]), np.median(target.fit.healthy.at(view.grid.points(np.argwhere(core))))
+    return bool(abs(healthy - level_hu) > _DISTINCT_HU and abs(own - healthy) < abs(own - level_hu))
 
 
 def _core(likely: np.ndarray) -> np.ndarray:
@@ -170,7 +180,7 @@ def _sparing_lesions(target: Target, new: Volume, point: Triple) -> Volume:
         elif volume_ml(taken) > _MOST_OF_LESION_ML:
             raise ResultError(
                 f"That would take {volume_ml(taken):.0f} ml of lesion {lesion.id} out of {target.name}. If it is no "
-                "lesion, reject it first. Otherwise drag, redraw or cut."
+                "lesion, reject it first. If only this part is none, remove it from that lesion first."
             )
     return new
 

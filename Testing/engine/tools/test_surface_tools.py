@@ -14,6 +14,7 @@ from lrsd.geometry.metrics import compare
 from lrsd.geometry.regions import intersects, same_region, volume_ml, without
 from lrsd.geometry.volume import Volume
 from lrsd.io.scan import Scan
+from lrsd.tools.border.view import radius
 from lrsd.tools.border_points import add_points
 from lrsd.tools.cut import cut_by_curve, cut_by_plane
 from lrsd.tools.drag import Grab, drag
@@ -143,6 +144,12 @@ def test_a_mass_on_a_missed_stalk_of_organ_is_added_with_it():
     case = after(Case.of(Scan(Volume(hu, GRID)), [phantoms.fit()], "Stalk"), add_part, (0, 66, 0))
     assert whole(case)[mass].mean() > 0.9
     assert is_one_solid(case)
+
+
+def test_healthy_organ_is_never_added_to_a_lesion_as_a_part(monkeypatch):
+    monkeypatch.setattr("lrsd.tools.part.part_logits", lambda _view, adding: 5 - 10.0 * (radius() > 5))
+    with pytest.raises(ResultError, match="No missed part"):
+        add_part(phantoms.case(), (-4, 5, 0), lesion=1)
 
 
 def test_removing_a_leak_spares_a_candidate_beside_it_that_looks_the_same():

@@ -147,9 +147,9 @@ def test_a_mass_on_a_missed_stalk_of_organ_is_added_with_it():
 
 
 def test_healthy_organ_is_never_added_to_a_lesion_as_a_part(monkeypatch):
-    monkeypatch.setattr("lrsd.tools.part.part_logits", lambda _view, adding: 5 - 10.0 * (radius() > 5))
+    monkeypatch.setattr("lrsd.tools.part.part_logits", lambda _view, adding: 5 - 10.0 * (radius() > 8))
     with pytest.raises(ResultError, match="No missed part"):
-        add_part(phantoms.case(), (-4, 5, 0), lesion=1)
+        add_part(phantoms.case(), (-6, 5, 0), lesion=1)
 
 
 def test_removing_a_leak_spares_a_candidate_beside_it_that_looks_the_same():

@@ -6,10 +6,9 @@ import numpy as np
 
 from lrsd.geometry.resampling import smooth
 from lrsd.geometry.volume import Volume
-from lrsd.training.masses import FLUID_HU, depth_in_mass
+from lrsd.training.masses import FAT_HU, FLUID_HU, depth_in_mass
 from lrsd.training.sample import Sample, smooth_noise
 
-_FAT_HU = -100.0
 _RADIUS_MM = (16.0, 60.0)
 
 
@@ -30,7 +29,7 @@ def with_decoy(sample: Sample, rng: np.random.Generator) -> Sample:
         return sample
     content = _content(near, depth, sample.level_hu, rng)
     plane = np.clip(rng.uniform(0, 0.7) + 0.25 * smooth_noise(near.grid, 35, rng), 0, 1)
-    outside = near.array + plane * np.clip(1.5 + depth / voxel_mm, 0, 1) * np.minimum(_FAT_HU - near.array, 0)
+    outside = near.array + plane * np.clip(1.5 + depth / voxel_mm, 0, 1) * np.minimum(FAT_HU - near.array, 0)
     change = near.with_array((outside + blob * (content - outside) - near.array).astype(np.float32))
     image, rest, lesion = sample.image.array.copy(), sample.organ.copy(), sample.lesion.copy()
     image[box] += smooth(change, 0.45 * np.array(grid.spacing)).array
@@ -46,7 +45,7 @@ def _with_room(sample: Sample, border: np.ndarray, distance: float, rng: np.rand
     outward = np.einsum("np,npk->nk", 0.5 - image.with_array(sample.organ).at(probes), probes - border[:, None])
     outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1e-9
     places = border + distance * outward
-    room = np.mean(image.at(probes + distance * outward[:, None]) > _FAT_HU + 5, axis=1)
+    room = np.mean(image.at(probes + distance * outward[:, None]) > FAT_HU + 5, axis=1)
     return places[(room - 0.5 * outward[:, 2] + rng.normal(0, 0.15, len(border))).argmax()]
 
 
@@ -58,6 +57,6 @@ def _content(near: Volume, depth: np.ndarray, level_hu: float, rng: np.random.Ge
     content += rng.uniform(2, 12) / min(grid.spacing) * rng.standard_normal(grid.shape, np.float32)
     if rng.random() < np.interp(hu, (60, 150), (0.25, 0.8)):
         gas = np.clip(2 * (smooth_noise(grid, rng.uniform(6, 25), rng) - rng.uniform(1.2, 2.4)), 0, 1)
-        content += gas * (_FAT_HU - 100 - content)
+        content += gas * (FAT_HU - 100 - content)
     wall = np.clip(1.5 - depth / rng.uniform(1, 4), 0, 1) * rng.random()
     return content + wall * (rng.uniform(40, 130) - content)

@@ -10,7 +10,7 @@ from lrsd.geometry.volume import Box, Grid
 from lrsd.organs import Organ
 from lrsd.training.sample import Sample, smooth_noise
 
-FLUID_HU = 10.0
+FLUID_HU, FAT_HU = 10.0, -100.0
 _FAT_PLANE_HU = 110.0
 """How much darker than a mass the plane between it and its neighbour can be."""
 _CENTRAL = 0.4

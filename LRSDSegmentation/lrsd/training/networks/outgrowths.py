@@ -9,12 +9,10 @@ from lrsd.geometry.resampling import smooth
 from lrsd.lesions.channels import channels, with_place
 from lrsd.organs import Organ
 from lrsd.training.augmentation import with_enhancement, with_fluid, with_less_fat
-from lrsd.training.masses import FLUID_HU, depth_in_mass
+from lrsd.training.masses import FAT_HU, FLUID_HU, depth_in_mass
 from lrsd.training.networks.fitting import Patch
 from lrsd.training.networks.patches import SIDE, Scan, as_segmented, rescanned
 from lrsd.training.sample import Sample, smooth_noise
-
-_FAT_HU = -100.0
 
 
 class OutgrowthPatches:
@@ -84,7 +82,7 @@ class OutgrowthPatches:
             necrosis = np.clip((depth + mottle) / radius * 3 - rng.uniform(0.6, 3.5), 0, 1)
             mass = hu + mottle + necrosis * (FLUID_HU + 20 - hu)
             fat = np.clip(rng.uniform(-0.3, 1) + 0.4 * smooth_noise(grid, 45, rng), 0, 1)
-            image = image + fat * np.clip(1.3 + depth / 5, 0, 1) * (1 - sample.organ) * np.minimum(_FAT_HU - image, 0)
+            image = image + fat * np.clip(1.3 + depth / 5, 0, 1) * (1 - sample.organ) * np.minimum(FAT_HU - image, 0)
         # As blurred as the scan around it, or the network would learn to look for a sharp edge.
         change = sample.image.with_array(image + filled * (mass - image) - sample.image.array)
         image = sample.image.array + smooth(change, rng.uniform(0.4, 0.7) * grid.spacing[0]).array
@@ -112,7 +110,7 @@ class OutgrowthPatches:
             return border[0] + outward[0] * radius * rng.uniform(-0.6, 0.1)
         # Mostly beyond the organ, and below it: the ribs and the diaphragm leave no room elsewhere.
         places = border + outward * radius * (1 - 1.2 * rng.random() ** 1.5)
-        room = smooth(image.with_array((image.array > _FAT_HU + 5) & (sample.organ < 0.5)), radius).at(places)
+        room = smooth(image.with_array((image.array > FAT_HU + 5) & (sample.organ < 0.5)), radius).at(places)
         off_centre = np.abs(grid.indices(places) / grid.shape - 0.5).max(axis=1)
         return places[
             (room - 0.5 * outward[:, 2] - 3 * np.maximum(off_centre - 0.3, 0) + rng.normal(0, 0.15, tries)).argmax()
